@@ -70,7 +70,8 @@ type socketReader struct {
 
 func (w socketReader) Read(p []byte) (int, error) { return w.s.Receive(w.r, p) }
 
-func watchedWrites(conn io.Writer) io.Writer {
+// WatchedWrites is Watched for the other direction.
+func WatchedWrites(conn io.Writer) io.Writer {
 	if s := socketOf(conn); s != nil {
 		return socketWriter{conn, s}
 	}

@@ -3,7 +3,6 @@ package apply
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 
@@ -32,7 +31,7 @@ func (w *chunkWriter) InsertRaw(ctx context.Context, pair *change.Pair, rows io.
 		return cmp.Or(err, change.ErrRawRefused)
 	}
 	if err != nil {
-		return fmt.Errorf("write to the target: %w", err)
+		return unwritten(err)
 	}
 	w.copied += int(tag.RowsAffected())
 	return nil

@@ -1,12 +1,10 @@
 package apply
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,10 +18,8 @@ type session struct {
 	// pending goes out ahead of the next statements.
 	pending  []statement
 	discards discards
+	buffer   []byte // for sending
 }
-
-// maxPrepared bounds the server's memory. Further statements are planned each time.
-const maxPrepared = 2000
 
 // A failure is a statement that failed for its data, or touched the wrong number of rows.
 type failure struct {
@@ -61,94 +57,12 @@ func (s *session) attempt(ctx context.Context, statements []statement) error {
 	return err
 }
 
-// run sends what is pending and then the statements, in order.
-func (s *session) run(ctx context.Context, statements []statement) error {
-	statements = append(s.pending, statements...)
-	s.pending = nil
-	for len(statements) > 0 {
-		n := slices.IndexFunc(statements, func(s statement) bool { return s.stream != nil })
-		var err error
-		switch n {
-		case 0:
-			n = 1
-			tag, cause := s.conn.PgConn().CopyFrom(ctx, bytes.NewReader(statements[0].stream), statements[0].sql)
-			err = statements[0].judge(tag, cause)
-		case -1:
-			n = len(statements)
-			fallthrough
-		default:
-			err = s.pipeline(ctx, statements[:n])
-		}
-		if err != nil {
-			return err
-		}
-		statements = statements[n:]
-	}
-	return nil
-}
-
-var allBinary = []int16{pgx.BinaryFormatCode}
-
-func (s *session) pipeline(ctx context.Context, statements []statement) error {
-	pipeline := s.conn.PgConn().StartPipeline(ctx)
-	fresh := map[string]string{}
-	for _, st := range statements {
-		name, ok := s.prepared[st.sql]
-		if !ok {
-			name, ok = fresh[st.sql]
-		}
-		if !ok && len(s.prepared)+len(fresh) >= maxPrepared {
-			pipeline.SendQueryParams(st.sql, st.params, nil, allBinary, nil)
-			continue
-		}
-		if !ok {
-			s.named++
-			name = "pontoon" + strconv.Itoa(s.named)
-			fresh[st.sql] = name
-			pipeline.SendPrepare(name, st.sql, nil)
-		}
-		pipeline.SendQueryPrepared(name, st.params, allBinary, nil)
-	}
-	if err := pipeline.Sync(); err != nil {
-		return errors.Join(err, pipeline.Close())
-	}
-	// The first failure counts. Results after a wrong count are still read, to learn what was prepared.
-	var first error
-	for i := 0; i < len(statements); {
-		st := &statements[i]
-		var tag pgconn.CommandTag
-		result, cause := pipeline.GetResults()
-		switch result := result.(type) {
-		case *pgconn.StatementDescription:
-			if cause == nil {
-				s.prepared[st.sql] = fresh[st.sql]
-				continue
-			}
-		case *pgconn.ResultReader:
-			for st.reads != nil && result.NextRow() {
-				st.reads(result.Values())
-			}
-			tag, cause = result.Close()
-		}
-		if first == nil {
-			first = st.judge(tag, cause)
-		}
-		if i++; cause != nil {
-			break
-		}
-	}
-	if err := pipeline.Close(); first == nil {
-		return err
-	}
-	return first
-}
-
 func (st *statement) judge(tag pgconn.CommandTag, err error) error {
 	switch got := int(tag.RowsAffected()); {
 	case err != nil && st.table != nil && blamesData(err):
 		return &failure{statement: st, cause: err}
 	case err != nil:
-		return fmt.Errorf("write to the target: %w", err)
+		return unwritten(err)
 	case st.accepts != nil && st.accepts(got), st.accepts == nil && (st.want == anyCount || st.want == got):
 		return nil
 	case st.table == nil:
@@ -157,6 +71,8 @@ func (st *statement) judge(tag pgconn.CommandTag, err error) error {
 		return &failure{statement: st, got: got}
 	}
 }
+
+func unwritten(cause error) error { return fmt.Errorf("write to the target: %w", cause) }
 
 // blamesData tells what a change or the table's definition causes from what the connection or the server does.
 func blamesData(err error) bool {
