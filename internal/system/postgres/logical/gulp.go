@@ -12,7 +12,7 @@ import (
 
 const (
 	gulpBytes    = 512 << 10
-	gulpPause    = 10 * time.Millisecond
+	streamPause  = 10 * time.Millisecond
 	plenty       = 16 << 10
 	narrowWindow = 128 << 10
 	nearMicros   = 200
@@ -26,7 +26,8 @@ type gulpConn struct {
 	// hurried makes Read fail instead of going to the socket. Unlike a check of
 	// the buffer, that lets TLS hand on all the records that it holds.
 	hurried bool
-	next    time.Time // of the next gulp
+	pause   time.Duration // after a small gulp
+	next    time.Time     // of the next gulp
 }
 
 // NetConn returns what lies beneath.
@@ -62,7 +63,7 @@ func (g *gulpConn) gulp() error {
 	}
 	_, err := g.buffer.Peek(1)
 	if g.buffer.Buffered() < plenty {
-		g.next = time.Now().Add(gulpPause)
+		g.next = time.Now().Add(g.pause)
 	}
 	return err
 }

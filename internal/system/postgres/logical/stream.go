@@ -132,6 +132,7 @@ func (s *stream) start(ctx context.Context, command string) error {
 		return err
 	}
 	s.link = link
+	link.socket.pause = streamPause
 	link.socket.narrow()
 	defer s.link.interruptOn(ctx)()
 	const copyBothResponse = 'W'
