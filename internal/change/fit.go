@@ -74,7 +74,11 @@ func (t *Type) PlainlyHolds(v *Value) bool {
 	case v.Kind == Int && t.Family == Integer:
 		return t.holdsInteger(v.N)
 	case v.Kind == Digits && t.Family == Decimal:
-		return t.Size == 0
+		// The length alone decides for a number that has all its decimals.
+		point := len(v.B) - 1 - t.Scale
+		return t.Size == 0 || t.Scale > 0 && point > 0 && point <= t.Size-t.Scale && v.B[point] == '.'
+	case v.Kind == Moment && (t.Family == Timestamp || t.Family == Instant):
+		return v.Nanos%nanosPerUnit[t.Scale] == 0
 	case v.Kind == Text && t.Family == Varchar && len(v.B) <= 32:
 		for _, b := range v.B {
 			if b-1 >= utf8.RuneSelf-1 { // NUL, or not ASCII

@@ -1,6 +1,10 @@
 package change
 
-import "slices"
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
 
 // A uniqueKey is a rule under which two rows of a table can conflict.
 type uniqueKey struct {
@@ -143,6 +147,19 @@ func (p *Pair) SameKey(a, b []Value) bool {
 		}
 	}
 	return true
+}
+
+// CompareKeys orders source rows much as the key's index does. Rows with the SameKey are level.
+func (p *Pair) CompareKeys(a, b []Value) int {
+	for _, c := range p.Key {
+		if order := cmp.Compare(a[c].N, b[c].N); order != 0 {
+			return order
+		}
+		if order := bytes.Compare(a[c].B, b[c].B); order != 0 {
+			return order
+		}
+	}
+	return 0
 }
 
 // After returns the New of an update, with the key filled in where it was not sent.

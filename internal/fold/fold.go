@@ -45,7 +45,7 @@ type folder struct {
 	pair    *change.Pair
 	rows    []row
 	places  []place
-	byHash  map[uint64]int32
+	byHash  map[uint64]int32 // nil while the keys ascend, as those of bulk changes often do
 	seed    maphash.Seed
 	scratch []byte
 }
@@ -61,10 +61,7 @@ func Rows(pair *change.Pair, enforced bool, changes []*change.Change) (Net, bool
 		}
 		return net, true
 	}
-	f := folder{
-		pair: pair, seed: maphash.MakeSeed(), byHash: make(map[uint64]int32, len(changes)),
-		rows: make([]row, 0, len(changes)), places: make([]place, 0, len(changes)),
-	}
+	f := folder{pair: pair, rows: make([]row, 0, len(changes)), places: make([]place, 0, len(changes))}
 	for _, c := range changes {
 		if !f.take(c) {
 			return Net{}, false
@@ -111,17 +108,35 @@ func (f *folder) find(key []change.Value) (at *place, fresh bool) {
 	if !f.pair.HasKey(key) {
 		return nil, false
 	}
-	f.scratch = change.AppendKey(f.scratch[:0], key, f.pair.Key)
-	hash := maphash.Bytes(f.seed, f.scratch)
-	if i, ok := f.byHash[hash]; ok {
-		if !f.pair.SameKey(f.places[i].key, key) {
+	last := len(f.places) - 1
+	if f.byHash == nil && last >= 0 && f.pair.CompareKeys(f.places[last].key, key) >= 0 && !f.hashPlaces() {
+		return nil, false
+	}
+	if f.byHash != nil {
+		hash := f.hash(key)
+		if i, ok := f.byHash[hash]; ok && f.pair.SameKey(f.places[i].key, key) {
+			return &f.places[i], false
+		} else if ok {
 			return nil, false
 		}
-		return &f.places[i], false
+		f.byHash[hash] = int32(len(f.places))
 	}
-	f.byHash[hash] = int32(len(f.places))
 	f.places = append(f.places, place{key: key, top: none})
-	return &f.places[len(f.places)-1], true
+	return &f.places[last+1], true
+}
+
+// hashPlaces reports false if two have one hash.
+func (f *folder) hashPlaces() bool {
+	f.seed, f.byHash = maphash.MakeSeed(), make(map[uint64]int32, cap(f.places))
+	for i := range f.places {
+		f.byHash[f.hash(f.places[i].key)] = int32(i)
+	}
+	return len(f.byHash) == len(f.places)
+}
+
+func (f *folder) hash(key []change.Value) uint64 {
+	f.scratch = change.AppendKey(f.scratch[:0], key, f.pair.Key)
+	return maphash.Bytes(f.seed, f.scratch)
 }
 
 func (f *folder) arrive(at *place, fresh bool, r int32) bool {
@@ -154,10 +169,10 @@ func (f *folder) net(enforced bool) Net {
 			net.Vacant = append(net.Vacant, at.key)
 		}
 	}
-	for _, r := range f.rows {
+	for i, r := range f.rows {
 		switch {
 		case r.origin != nil && r.values != nil:
-			net.Updates = append(net.Updates, Update{r.origin, r.values, !f.pair.SameKey(r.origin, r.values)})
+			net.Updates = append(slices.Grow(net.Updates, len(f.rows)-i), Update{r.origin, r.values, !f.pair.SameKey(r.origin, r.values)})
 		case r.origin != nil:
 			net.Deletes = append(net.Deletes, r.origin)
 		case r.values != nil:

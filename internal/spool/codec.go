@@ -51,9 +51,15 @@ func appendRow(out []byte, row []change.Value) []byte {
 	out = binary.AppendVarint(out, int64(len(row)))
 	for i := range row {
 		v := &row[i]
-		out = append(out, byte(v.Kind))
-		if v.Kind > change.Null {
-			out = binary.AppendVarint(binary.AppendVarint(out, v.N), int64(v.Nanos))
+		switch {
+		case v.Kind <= change.Null:
+			out = append(out, byte(v.Kind))
+		case v.N == 0 && v.Nanos == 0:
+			out = appendBytes(append(out, byte(v.Kind), 0, 0), v.B)
+		case v.Nanos == 0 && len(v.B) == 0:
+			out = append(binary.AppendVarint(append(out, byte(v.Kind)), v.N), 0, 0)
+		default:
+			out = binary.AppendVarint(binary.AppendVarint(append(out, byte(v.Kind)), v.N), int64(v.Nanos))
 			out = appendBytes(out, v.B)
 		}
 	}

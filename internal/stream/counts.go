@@ -7,11 +7,11 @@ type Counts struct {
 	Changes, Bytes, Commits, IdleCommits int64
 }
 
-func (c *Counts) count(changes []change.Change, i int, inside bool) {
+func (c *Counts) count(changes []change.Change, i, bytes int, inside bool) {
 	switch {
 	case changes[i].Op > change.Commit:
 		c.Changes++
-		c.Bytes += int64(changes[i].Bytes())
+		c.Bytes += int64(bytes)
 	case isIdle(changes, i, inside):
 		c.IdleCommits++
 	case changes[i].Op == change.Commit:

@@ -36,7 +36,7 @@ type inbox struct {
 
 	mu      sync.Mutex
 	changes []change.Change
-	weights []int // the memory behind each change
+	sizes   []size // of each change
 	weight  int
 	inside  bool      // the last window ended inside a transaction
 	began   time.Time // that window's oldest
@@ -48,6 +48,9 @@ type inbox struct {
 	in, gone, out Counts
 	forgotten     Counts // what was out when the counts were reset
 }
+
+// A size is the data in a change, and the memory behind it.
+type size struct{ bytes, weight int }
 
 // A window is a run of changes on its way to the sink.
 type window struct {
@@ -89,9 +92,10 @@ func (b *inbox) put(ctx context.Context, changes []change.Change, footprint int)
 		if c.Op == change.Commit {
 			b.dropIdle()
 		}
-		b.changes, b.weights = append(b.changes, *c), append(b.weights, weight)
+		bytes := c.Bytes()
+		b.changes, b.sizes = append(b.changes, *c), append(b.sizes, size{bytes, weight})
 		b.weight += weight
-		b.in.count(b.changes, len(b.changes)-1, b.inside)
+		b.in.count(b.changes, len(b.changes)-1, bytes, b.inside)
 	}
 	return nil
 }
@@ -107,10 +111,10 @@ func (b *inbox) dropIdle() {
 		n--
 		b.in.IdleCommits--
 	}
-	for _, weight := range b.weights[n:] {
-		b.weight -= weight
+	for _, dropped := range b.sizes[n:] {
+		b.weight -= dropped.weight
 	}
-	b.changes, b.weights = b.changes[:n], b.weights[:n]
+	b.changes, b.sizes = b.changes[:n], b.sizes[:n]
 }
 
 // isIdle reports whether a change is a Commit on its own. Inside says that the changes begin within a transaction.
@@ -182,15 +186,15 @@ func (b *inbox) tryTake() (*window, <-chan time.Time) {
 	n := b.cut()
 	w := &window{changes: b.changes[:n:n], oldest: b.oldest(), taken: time.Now()}
 	for i := range n {
-		w.counts.count(w.changes, i, b.inside)
-		b.weight -= b.weights[i]
+		w.counts.count(w.changes, i, b.sizes[i].bytes, b.inside)
+		b.weight -= b.sizes[i].weight
 	}
 	b.gone.add(w.counts)
 	b.hurried = b.hurried && b.holdsCommits()
 	b.inside, b.began = w.changes[n-1].Op != change.Commit, w.oldest
 	b.rested, b.taken = w.taken, append(b.taken, w)
 	b.changes = append(make([]change.Change, 0, min(len(b.changes), 2*n)), b.changes[n:]...)
-	b.weights = slices.Delete(b.weights, 0, n)
+	b.sizes = slices.Delete(b.sizes, 0, n)
 	return w, nil
 }
 
@@ -215,7 +219,7 @@ func (b *inbox) cut() int {
 				}
 			}
 		}
-		weight += b.weights[i]
+		weight += b.sizes[i].weight
 	}
 	return cmp.Or(whole, len(b.changes))
 }

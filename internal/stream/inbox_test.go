@@ -16,7 +16,7 @@ func TestAWindowOfManyTablesClosesBetweenTransactions(t *testing.T) {
 			}
 			b.changes = append(b.changes, change.Change{Op: change.Commit})
 		}
-		b.weights = make([]int, len(b.changes))
+		b.sizes = make([]size, len(b.changes))
 		return b.cut()
 	}
 	if got := windowOf(1000, 1); got != 3*windowTables {

@@ -44,11 +44,11 @@ func (s *slot) pass(ctx context.Context, changes []change.Change, write change.W
 			return err
 		}
 		if !ok {
-			s.written += bytesOf(part)
+			s.written += s.window.bytesOf(part)
 			changes, step = changes[len(part):], 2*step
 			continue
 		}
-		s.written += bytesOf(changes[:fault.At])
+		s.written += s.window.bytesOf(changes[:fault.At])
 		if fault.Change.Op > change.Commit && s.dropsParked(fault.Change) {
 			changes = slices.DeleteFunc(slices.Clone(changes[fault.At:]), s.dropsParked)
 			continue
@@ -68,7 +68,11 @@ func (s *slot) pass(ctx context.Context, changes []change.Change, write change.W
 	return nil
 }
 
-func bytesOf(changes []change.Change) (bytes int64) {
+// bytesOf does not measure the window itself again.
+func (w *window) bytesOf(changes []change.Change) (bytes int64) {
+	if len(changes) == len(w.changes) && &changes[0] == &w.changes[0] {
+		return w.counts.Bytes
+	}
 	for i := range changes {
 		bytes += int64(changes[i].Bytes())
 	}
@@ -127,7 +131,7 @@ func (s *slot) report(ctx context.Context, fault *change.Fault, bytes int64) (*s
 func (s *slot) describe(fault *change.Fault) (incident *change.Incident, err error) {
 	incident = &change.Incident{
 		Fault: *fault, Slot: s.name, Position: s.begin.Position, Number: s.begin.Number,
-		Repeated: s.repeating.Load(), WindowChanges: s.counts.Changes, WindowBytes: s.counts.Bytes,
+		Repeated: s.repeating.Load(), WindowChanges: s.window.counts.Changes, WindowBytes: s.window.counts.Bytes,
 	}
 	c := &incident.Change
 	if c.Op == 0 { // the sink knows only its number

@@ -23,7 +23,7 @@ type slot struct {
 	sink      change.Sink
 	inbox     *inbox
 	committed func()
-	counts    Counts // of the window being written
+	window    *window // being written
 
 	// open holds the transaction under way if it spans windows or has a fault, so
 	// that it can be rolled back and replayed without the source.
@@ -76,7 +76,8 @@ func (s *slot) writeWindow(ctx context.Context, w *window) error {
 	if err := s.trace(ctx, func() []change.Remark { return s.remarksBefore(w) }); err != nil {
 		return err
 	}
-	s.counts = w.counts
+	s.window = w
+	defer func() { s.window = nil }()
 	defer s.timesheet.write(s.name, w)()
 	began := time.Now()
 	if err := s.applyWindow(ctx, w); err != nil {

@@ -15,7 +15,7 @@ import (
 
 // bufferedFrontend reads the rows of a COPY with few system calls.
 func bufferedFrontend(r io.Reader, w io.Writer) *pgproto3.Frontend {
-	return pgproto3.NewFrontend(bufio.NewReaderSize(Watched(r, w), 256<<10), watchedWrites(w))
+	return pgproto3.NewFrontend(bufio.NewReaderSize(Watched(r, w), 256<<10), WatchedWrites(w))
 }
 
 func (s *snapshot) Read(ctx context.Context, pair *change.Pair, rows change.Selection, emit func(*change.Batch) error) error {
@@ -112,7 +112,8 @@ func (r *rowReader) Write(message []byte) (int, error) {
 		if size := int(int32At(data)); size < 0 {
 			row[field.place].Kind, data = change.Null, data[4:]
 		} else {
-			row[field.place], data = field.decoder.Binary(data[4:4+size], r.batch), data[4+size:]
+			field.decoder.Binary(&row[field.place], data[4:4+size], r.batch)
+			data = data[4+size:]
 		}
 	}
 	r.batch.Add(change.Change{Op: change.Insert, Table: r.table, New: row})

@@ -30,21 +30,33 @@ const Epoch = 946_684_800
 
 var unreadable = change.Value{Kind: change.Invalid, B: []byte("a value that does not match its column's type")}
 
-// Binary decodes a cell in the binary format, into the memory of a batch.
-func (d Decoder) Binary(cell []byte, batch *change.Batch) change.Value {
+// Binary decodes a cell in the binary format into an Absent value, and the memory of a batch.
+// The commonest types are written in place, since to move a Value costs more than to decode one.
+func (d Decoder) Binary(into *change.Value, cell []byte, batch *change.Batch) {
+	switch n := len(cell); {
+	case d.family == change.Varchar || d.family == change.Char:
+		into.Kind, into.B = change.Text, batch.Copy(cell)
+	case d.family == change.Integer && n == 4:
+		into.Kind, into.N = change.Int, int64(int32At(cell))
+	case d.family == change.Integer && n == 8:
+		into.Kind, into.N = change.Int, int64At(cell)
+	case d.family == change.Decimal && n >= numericHeader:
+		var room [64]byte
+		into.Kind, into.B = change.Digits, batch.Copy(appendNumeric(room[:0], cell))
+	default:
+		*into = d.rarer(cell, batch)
+	}
+}
+
+func (d Decoder) rarer(cell []byte, batch *change.Batch) change.Value {
 	switch n := len(cell); d.family {
-	case change.Char, change.Varchar, change.Enum, change.XML, change.JSON:
+	case change.Enum, change.XML, change.JSON:
 		if d.versioned && n > 0 {
 			cell = cell[1:]
 		}
 		return change.Value{Kind: change.Text, B: batch.Copy(cell)}
 	case change.Integer:
-		switch n {
-		case 4:
-			return change.IntValue(int64(int32At(cell)))
-		case 8:
-			return change.IntValue(int64At(cell))
-		case 2:
+		if n == 2 {
 			return change.IntValue(int64(int16At(cell)))
 		}
 	case change.LargeObject:
@@ -55,8 +67,6 @@ func (d Decoder) Binary(cell []byte, batch *change.Batch) change.Value {
 		if n == 1 {
 			return change.BoolValue(cell[0] != 0)
 		}
-	case change.Decimal:
-		return binaryNumeric(cell, batch)
 	case change.Real:
 		switch n {
 		case 8:
@@ -131,53 +141,55 @@ func floatValue(f float64) change.Value {
 	return change.FloatValue(f)
 }
 
-// binaryNumeric spells out a number that is sent in groups of four digits.
-func binaryNumeric(cell []byte, batch *change.Batch) change.Value {
-	const header, negative, notANumber, plusInfinity, minusInfinity = 8, 0x4000, 0xC000, 0xD000, 0xF000
-	if len(cell) < header {
-		return unreadable
-	}
-	groups, weight, sign, scale := cell[header:], int16At(cell[2:]), binary.BigEndian.Uint16(cell[4:]), max(int16At(cell[6:]), 0)
-	var room [64]byte
-	text := room[:0]
-	switch sign {
+const numericHeader = 8
+
+// appendNumeric spells out a number that is sent in groups of four digits.
+func appendNumeric(text, cell []byte) []byte {
+	const negative, notANumber, plusInfinity, minusInfinity = 0x4000, 0xC000, 0xD000, 0xF000
+	switch binary.BigEndian.Uint16(cell[4:]) {
 	case notANumber:
-		text = append(text, "NaN"...)
+		return append(text, "NaN"...)
 	case plusInfinity:
-		text = append(text, "Infinity"...)
+		return append(text, "Infinity"...)
 	case minusInfinity:
-		text = append(text, "-Infinity"...)
+		return append(text, "-Infinity"...)
 	case negative:
 		text = append(text, '-')
-		fallthrough
-	default:
-		text = appendGroups(text, groups, weight, scale)
 	}
-	return change.Value{Kind: change.Digits, B: batch.Copy(text)}
+	return appendGroups(text, cell[numericHeader:], int16At(cell[2:]), max(int16At(cell[6:]), 0))
 }
 
 // appendGroups appends digits whose first group counts 10000 to the power of weight.
 func appendGroups(text, groups []byte, weight, scale int) []byte {
-	group := func(i int) int {
+	group := func(i int) uint16 {
 		if i < 0 || 2*i+2 > len(groups) {
 			return 0
 		}
-		return int16At(groups[2*i:])
+		return binary.BigEndian.Uint16(groups[2*i:])
 	}
-	appendGroup := func(g int) {
-		text = append(text, byte('0'+g/1000), byte('0'+g/100%10), byte('0'+g/10%10), byte('0'+g%10))
+	first := group(min(weight, 0))
+	digits, zeros := fourDigits(first), 0
+	for limit := uint16(1000); limit > max(first, 1); limit /= 10 {
+		zeros++
 	}
-	text = strconv.AppendInt(text, int64(group(min(weight, 0))), 10)
+	end := len(text) + 4 - zeros
+	text = binary.BigEndian.AppendUint32(text, digits<<(8*zeros))[:end]
 	for i := 1; i <= weight; i++ {
-		appendGroup(group(i))
+		text = binary.BigEndian.AppendUint32(text, fourDigits(group(i)))
 	}
 	if scale == 0 {
 		return text
 	}
 	text = append(text, '.')
-	end := len(text) + scale
+	end = len(text) + scale
 	for i := weight + 1; len(text) < end; i++ {
-		appendGroup(group(i))
+		text = binary.BigEndian.AppendUint32(text, fourDigits(group(i)))
 	}
 	return text[:end]
+}
+
+// fourDigits returns the characters of a group, the first in the highest byte.
+func fourDigits(group uint16) uint32 {
+	high, low := uint32(group/100), uint32(group%100)
+	return high/10<<24 | high%10<<16 | low/10<<8 | low%10 | 0x30303030
 }

@@ -12,7 +12,9 @@ func FuzzAnyCellGivesAValue(f *testing.F) {
 	f.Add(uint8(change.Binary), []byte(`\x00ff`))
 	f.Fuzz(func(t *testing.T, family uint8, cell []byte) {
 		decoder := DecoderOf(change.Type{Family: change.Family(family), Size: 8})
-		if decoder.Text(cell, new(change.Batch)).Kind == change.Absent || decoder.Binary(cell, new(change.Batch)).Kind == change.Absent {
+		var binary change.Value
+		decoder.Binary(&binary, cell, new(change.Batch))
+		if decoder.Text(cell, new(change.Batch)).Kind == change.Absent || binary.Kind == change.Absent {
 			t.Error("a cell was lost")
 		}
 	})

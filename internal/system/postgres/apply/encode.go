@@ -66,6 +66,9 @@ const epoch = 946_684_800
 
 var be = binary.BigEndian
 
+// fieldRoom is the most that a field takes beside its text.
+const fieldRoom = 14
+
 // appendField appends a value with its length, as both arrays and COPY hold it.
 func appendField(out []byte, oid uint32, t *change.Type, v *change.Value) (_ []byte, misfit change.Misfit) {
 	if !t.PlainlyHolds(v) {
@@ -188,9 +191,9 @@ func appendNumeric(out, text []byte) ([]byte, change.Misfit) {
 	return out, change.Fits
 }
 
-// startArray begins a one-dimensional array of n elements that may be NULL.
-func startArray(w wire, n int) []byte {
-	out := make([]byte, 0, 20+12*n)
+// startArray begins a one-dimensional array of n elements that may be NULL, with room for so many bytes of text.
+func startArray(w wire, n, text int) []byte {
+	out := make([]byte, 0, 20+fieldRoom*n+text)
 	for _, word := range [...]uint32{1, 1, w.oid, uint32(n), 1} {
 		out = be.AppendUint32(out, word)
 	}

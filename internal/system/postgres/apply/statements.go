@@ -1,8 +1,6 @@
 package apply
 
 import (
-	"bytes"
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -57,22 +55,9 @@ func (t *table) vacant(rows [][]change.Value) statement {
 	return t.statement(&in, 0, "%sSELECT FROM %s t, %s WHERE %s", with, t.rows, from, where)
 }
 
-// compareKeys orders rows much as the key's index does, so that neighbours share their pages.
-func (t *table) compareKeys(a, b []change.Value) int {
-	for _, c := range t.pair.Key {
-		if order := cmp.Compare(a[c].N, b[c].N); order != 0 {
-			return order
-		}
-		if order := bytes.Compare(a[c].B, b[c].B); order != 0 {
-			return order
-		}
-	}
-	return 0
-}
-
 func (t *table) delete(rows [][]change.Value) statement {
-	if t.enforced {
-		slices.SortFunc(rows, t.compareKeys)
+	if t.enforced { // in key order, neighbours share their pages
+		slices.SortFunc(rows, t.pair.CompareKeys)
 	}
 	if ranged, ok := t.deleteRanges(rows); ok {
 		return ranged
@@ -87,7 +72,7 @@ func (t *table) appendUpdates(list []statement, updates []fold.Update) []stateme
 	if len(updates) < 2 || !t.pair.RowsIndependent() || slices.ContainsFunc(updates, func(u fold.Update) bool { return u.Rekeyed }) {
 		return append(list, t.update(updates, t.locate))
 	}
-	slices.SortFunc(updates, func(a, b fold.Update) int { return t.compareKeys(a.Before, b.Before) })
+	slices.SortFunc(updates, func(a, b fold.Update) int { return t.pair.CompareKeys(a.Before, b.Before) })
 	if !t.dense(updates) {
 		return append(list, t.update(updates, t.locate))
 	}
@@ -194,7 +179,7 @@ func (t *table) copy(sent []*column, rows [][]change.Value) statement {
 	size := 0
 	for _, row := range rows {
 		for _, c := range sent {
-			size += 14 + len(row[c.source].B)
+			size += fieldRoom + len(row[c.source].B)
 		}
 	}
 	out := append(make([]byte, 0, size+32), "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)

@@ -124,7 +124,11 @@ func (in *input) values(c *column, rows [][]change.Value) string {
 		// Without modifiers, so that the assignment refuses what a cast would cut.
 		cast = "%s::" + literalFormat(c.Type.Base)
 	}
-	array := startArray(w, len(rows))
+	size := 0
+	for _, row := range rows {
+		size += len(row[c.source].B)
+	}
+	array := startArray(w, len(rows), size)
 	for _, row := range rows {
 		var misfit change.Misfit
 		if array, misfit = appendField(array, w.oid, &c.Type, &row[c.source]); misfit != change.Fits {
@@ -146,7 +150,7 @@ func (in *input) keys(t *table, rows [][]change.Value) []string {
 
 // flags adds a boolean for each of n rows.
 func (in *input) flags(n int, set func(int) bool) string {
-	array := startArray(wireBool, n)
+	array := startArray(wireBool, n, 0)
 	for i := range n {
 		array = append(array, 0, 0, 0, 1, byte(change.BoolValue(set(i)).N))
 	}
@@ -165,6 +169,6 @@ func (in *input) single(w wire, v change.Value, cast string) string {
 	if w == wireBytes {
 		holder.Family = change.Binary
 	}
-	array, _ := appendField(startArray(w, 1), w.oid, &holder, &v)
+	array, _ := appendField(startArray(w, 1, 0), w.oid, &holder, &v)
 	return in.bind(array, w, cast)
 }

@@ -130,14 +130,18 @@ func (r *relation) tuple(m *message, keyOnly bool, batch *change.Batch) []change
 		m.fail()
 	}
 	row := batch.Row(len(r.table.Columns))
+	var unwanted change.Value
 	for i := range r.fields {
 		f := &r.fields[i]
-		var v change.Value
+		v := &unwanted
+		if f.place >= 0 {
+			v = &row[f.place]
+		}
 		switch m.byte() {
 		case 'b':
-			v = f.decoder.Binary(m.cell(), batch)
+			f.decoder.Binary(v, m.cell(), batch)
 		case 't':
-			v = f.decoder.Text(m.cell(), batch)
+			*v = f.decoder.Text(m.cell(), batch)
 		case 'n':
 			if f.inKey || !keyOnly {
 				v.Kind = change.Null
@@ -145,9 +149,6 @@ func (r *relation) tuple(m *message, keyOnly bool, batch *change.Batch) []change
 		case 'u': // stored out of line, and unchanged
 		default:
 			m.fail()
-		}
-		if f.place >= 0 {
-			row[f.place] = v
 		}
 	}
 	return row
