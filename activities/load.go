@@ -30,7 +30,7 @@ func (a *Activities) Load(ctx context.Context, run workflows.Run, lasting bool) 
 			return err
 		}
 		tables, err := s.owner.Loader().Tables(ctx)
-		return errors.Join(err, s.ledger.NoteLoad(ctx, s.run.ID, tables), s.ledger.MarkLoaded(ctx))
+		return s.handOver(errors.Join(err, s.ledger.NoteLoad(ctx, s.run.ID, tables), s.ledger.MarkLoaded(ctx)))
 	})
 }
 

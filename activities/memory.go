@@ -28,6 +28,9 @@ type memory struct {
 	loaders   atomic.Int32
 	books     lender
 	headStart atomic.Pointer[io.Closer]
+	// resuming says that the load is behind, and that this worker does all of the run's steps.
+	resuming atomic.Bool
+	handover atomic.Pointer[handover]
 }
 
 func (a *Activities) recall(run workflows.Run) (*memory, error) {

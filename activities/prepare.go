@@ -14,6 +14,7 @@ import (
 // Plan pairs the tables, asks both sides what stands in the way, and stores it all in the service tables.
 func (a *Activities) Plan(ctx context.Context, run workflows.Run) (report workflows.Report, err error) {
 	err = a.attempt(ctx, run, func(ctx context.Context, s *session) error {
+		s.takeHandover()
 		if _, err := s.open(ctx); err != nil {
 			return err
 		}
@@ -26,7 +27,7 @@ func (a *Activities) Plan(ctx context.Context, run workflows.Run) (report workfl
 			return err
 		}
 		report, err = s.prepare(ctx)
-		return err
+		return s.handOver(err)
 	})
 	return report, err
 }

@@ -50,9 +50,10 @@ func (a *Activities) Admit(ctx context.Context, arrival workflows.Arrival) (admi
 			return err
 		}
 		admission.FlowsBack, admission.Unsettled = migration.FlowsBack, !latest.Settled()
-		return s.beginRun(ctx, ledger.Start{
+		s.resuming.Store(migration.Loaded && !migration.FlowsBack && !admission.Unsettled && !admission.Refreshes && !a.Clustered && s.owner == nil)
+		return s.handOver(s.beginRun(ctx, ledger.Start{
 			Run: s.run.ID, Copy: s.run.Copy, By: arrival.By, File: s.settings.Path, Paused: arrival.Paused, Parameters: parameters,
-		})
+		}))
 	})
 	return admission, err
 }
@@ -72,6 +73,7 @@ func (s *session) beginRun(ctx context.Context, start ledger.Start) error {
 // End closes a run's audit record.
 func (a *Activities) End(ctx context.Context, end workflows.End) error {
 	return a.attempt(ctx, end.Run, func(ctx context.Context, s *session) error {
+		s.handover.Swap(nil).close()
 		state := ledger.Stopped
 		switch {
 		case end.Ending == workflows.Aborted:

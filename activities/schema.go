@@ -21,7 +21,7 @@ func (a *Activities) CreateSchema(ctx context.Context, run workflows.Run) error 
 		if err := s.ledger.Bind(ctx, s.ends); err != nil {
 			return err
 		}
-		return s.steerAtRest(ctx, ledger.Starting, func(ctx context.Context) error { return s.carryDDL(ctx, p, reshape.Pending(p)) })
+		return s.handOver(s.steerAtRest(ctx, ledger.Starting, func(ctx context.Context) error { return s.carryDDL(ctx, p, reshape.Pending(p)) }))
 	})
 }
 

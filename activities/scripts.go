@@ -20,6 +20,7 @@ func (a *Activities) WriteScripts(ctx context.Context, run workflows.Run) (paths
 		if s.settings.Syncx != nil && run.ID != "" { // its scripts are the prepare actions' to write
 			return nil
 		}
+		s.takeHandover()
 		if _, err := s.open(ctx); err != nil {
 			return s.writeFirstScript(err)
 		}
@@ -39,7 +40,7 @@ func (a *Activities) WriteScripts(ctx context.Context, run workflows.Run) (paths
 			scripts = append(scripts, definition)
 		}
 		paths, err = s.write(scripts)
-		return err
+		return s.handOver(err)
 	})
 	return paths, err
 }

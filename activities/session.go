@@ -40,8 +40,10 @@ func (s *session) open(ctx context.Context) (migration ledger.Migration, err err
 	if s.source, err = s.connect.Source(ctx, s.settings); err != nil {
 		return migration, err
 	}
-	if s.target, err = s.connect.Target(ctx, s.settings); err != nil {
-		return migration, err
+	if s.target == nil {
+		if s.target, err = s.connect.Target(ctx, s.settings); err != nil {
+			return migration, err
+		}
 	}
 	if s.ends.Source, err = s.source.Identity(ctx); err != nil {
 		return migration, err
@@ -63,6 +65,7 @@ func (s *session) open(ctx context.Context) (migration ledger.Migration, err err
 
 // own makes this attempt the target's only writer, and returns the run's plan.
 func (s *session) own(ctx context.Context, phase workflows.Phase) (*plan.Plan, error) {
+	s.takeHandover()
 	migration, err := s.open(ctx)
 	if err != nil {
 		return nil, err
@@ -70,8 +73,10 @@ func (s *session) own(ctx context.Context, phase workflows.Phase) (*plan.Plan, e
 	if err := s.face(ctx, migration); err != nil {
 		return nil, err
 	}
-	if err := s.claim(ctx); err != nil {
-		return nil, err
+	if s.owner == nil {
+		if err := s.claim(ctx); err != nil {
+			return nil, err
+		}
 	}
 	s.follow()
 	if err := s.enter(ctx, phase); err != nil {

@@ -25,3 +25,20 @@ func TestARunOutwaitsAKilledOwnerWhoseConnectionStaysOpen(t *testing.T) {
 	m.Must("run", "--until", "caught-up")
 	target.Want("TABLE t", "1")
 }
+
+func TestAResumingRunClaimsTheTargetOnceAndLetsGoOfIt(t *testing.T) {
+	source, target := pgtest.New(t, "CREATE TABLE t (id int PRIMARY KEY)"), pgtest.New(t)
+	m := harness.Between(t, source.URL, target.URL)
+	m.Must("run", "--until", "loaded")
+	schema := "pontoon_" + m.Name
+	target.Exec(`CREATE TABLE ` + schema + `.claims (token text);
+		CREATE FUNCTION ` + schema + `.note() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO ` + schema + `.claims VALUES (new.token); RETURN NULL; END';
+		CREATE TRIGGER note AFTER UPDATE OF token ON ` + schema + `.pontoon_owner FOR EACH ROW EXECUTE FUNCTION ` + schema + `.note()`)
+
+	for _, until := range []string{"loaded", "caught-up"} {
+		target.Exec("TRUNCATE " + schema + ".claims")
+		m.Must("run", "--until", until)
+		target.Want("SELECT count(*) FROM "+schema+".claims", "1")
+		target.Want("SELECT alive_at::text FROM "+schema+".pontoon_owner", "-infinity")
+	}
+}
