@@ -72,7 +72,7 @@ func relations(ctx context.Context, conn *pgx.Conn, schema string) (map[string]r
 			a.atthasdef OR a.attidentity <> ''
 		FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid JOIN pg_type t ON t.oid = a.atttypid
 		WHERE c.relnamespace = CASE WHEN $1 = '' THEN pg_my_temp_schema() ELSE to_regnamespace($1) END
-			AND c.relkind IN ('r', 'p') AND c.relname LIKE 'ora2pg\_%' AND a.attnum > 0 AND NOT a.attisdropped ORDER BY c.oid, a.attnum`, schema)
+			AND c.relkind IN ('r', 'p') AND c.relname LIKE 'ora2pg\_%' AND a.attnum > 0 AND NOT a.attisdropped ORDER BY c.oid, a.attnum`, postgres.Once, schema)
 	attributes, err := pgx.CollectRows(rows, pgx.RowToStructByPos[attribute])
 	found := map[string]relation{}
 	for _, a := range attributes {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/pontoon-db/pontoon/internal/change"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // Ends are the identities of a migration's source and target.
@@ -17,7 +18,7 @@ type Ends struct{ Source, Target string }
 // Bind stores the migration's ends. They are also noted beside the file, since
 // a file that points at another target finds no service tables there.
 func (l *Ledger) Bind(ctx context.Context, ends Ends) error {
-	if err := l.exec(ctx, `UPDATE pontoon_migration SET source = $1, target = $2`, ends.Source, ends.Target); err != nil {
+	if err := l.exec(ctx, `UPDATE pontoon_migration SET source = $1, target = $2`, postgres.Once, ends.Source, ends.Target); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(l.endsFile), 0o700); err != nil {

@@ -32,9 +32,9 @@ type functionRow struct {
 	Function string `json:"pg_func"`
 }
 
-// storeFilters shows the conditions, discard queries and functions in force, and what was found in them.
+// queueFilters shows the conditions, discard queries and functions in force, and what was found in them.
 // Operators edit the same columns, so only what an earlier plan wrote, and nobody has changed since, is cleared.
-func storeFilters(ctx context.Context, tx pgx.Tx, p *plan.Plan, findings []change.Finding) error {
+func queueFilters(batch *pgx.Batch, p *plan.Plan, findings []change.Finding) {
 	tables, functions := []filterRow{}, []functionRow{}
 	for _, pair := range p.Pairs {
 		name := pair.Source.Name
@@ -45,7 +45,6 @@ func storeFilters(ctx context.Context, tx pgx.Tx, p *plan.Plan, findings []chang
 			}
 		}
 	}
-	var batch pgx.Batch
 	batch.Queue(`UPDATE ora2pg_tab t SET condition = nullif(condition, w.condition_written), discard = nullif(discard, w.discard_written)
 		FROM pontoon_filters w WHERE (w.ora_schema, w.ora_table, w.ora_column) = (t.ora_schema, t.ora_table, '')`)
 	batch.Queue(`UPDATE ora2pg_col c SET pg_func = NULL FROM pontoon_filters w
@@ -65,7 +64,6 @@ func storeFilters(ctx context.Context, tx pgx.Tx, p *plan.Plan, findings []chang
 	batch.Queue(`WITH filled AS (UPDATE ora2pg_col c SET pg_func = n.pg_func FROM json_populate_recordset(NULL::ora2pg_col, $1) n
 			WHERE (n.ora_schema, n.ora_table, n.ora_column) = (c.ora_schema, c.ora_table, c.ora_column) AND c.pg_func IS NULL RETURNING c.*)
 		INSERT INTO pontoon_filters (ora_schema, ora_table, ora_column, pg_func_written) SELECT ora_schema, ora_table, ora_column, pg_func FROM filled`, functions)
-	return tx.SendBatch(ctx, &batch).Close()
 }
 
 func newFilterRow(pair *change.Pair, written plan.Filters, findings []change.Finding) filterRow {

@@ -112,12 +112,12 @@ func (l *Ledger) Install(ctx context.Context) error {
 
 // lockVersion makes other installers wait, and returns the number of migrations applied.
 func (l *Ledger) lockVersion(ctx context.Context, tx pgx.Tx) (version int, err error) {
-	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('pontoon install ' || $1))`, l.schema); err != nil {
+	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('pontoon install ' || $1))`, postgres.Once, l.schema); err != nil {
 		return 0, err
 	}
 	// IF NOT EXISTS would demand the right to create schemas even where a DBA has made this one.
 	var exists bool
-	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, l.schema).Scan(&exists); err != nil {
+	if err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, postgres.Once, l.schema).Scan(&exists); err != nil {
 		return 0, err
 	}
 	script := `CREATE TABLE IF NOT EXISTS pontoon_version (version integer PRIMARY KEY, applied_at timestamptz DEFAULT now())`
@@ -127,7 +127,7 @@ func (l *Ledger) lockVersion(ctx context.Context, tx pgx.Tx) (version int, err e
 	if _, err := tx.Exec(ctx, script); err != nil {
 		return 0, fmt.Errorf("create the service tables in %s: %w", l.schema, err)
 	}
-	err = tx.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM pontoon_version`).Scan(&version)
+	err = tx.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM pontoon_version`, postgres.Once).Scan(&version)
 	return version, err
 }
 

@@ -60,13 +60,12 @@ func (m merger[Row]) add(ctx context.Context, tx pgx.Tx, refresh bool, beside st
 }
 
 // prune deletes the other rows, but for those of the spared tables.
-func (m merger[Row]) prune(ctx context.Context, tx pgx.Tx, spared [][]string) error {
+func (m merger[Row]) prune(batch *pgx.Batch, spared [][]string) {
 	keys := make([][]string, len(m.rows))
 	for i, row := range m.rows {
 		keys[i] = row.key()
 	}
-	_, err := tx.Exec(ctx, fmt.Sprintf(`DELETE FROM %s o
+	batch.Queue(fmt.Sprintf(`DELETE FROM %s o
 		WHERE NOT EXISTS (SELECT FROM jsonb_array_elements($1) k WHERE k = jsonb_build_array(%s))
 		AND NOT EXISTS (SELECT FROM jsonb_array_elements($2) k WHERE k = jsonb_build_array(%[2]s) - 2)`, m.table, m.keyOf("o")), keys, spared)
-	return err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/plan"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // A Migration is what outlasts its runs. It is zero before the first.
@@ -24,7 +25,7 @@ func (l *Ledger) Migration(ctx context.Context) (Migration, error) {
 	var name string
 	var inPasses bool
 	err := l.pool.QueryRow(ctx, `SELECT name, in_passes, source, target, loaded_at IS NOT NULL, cut_over_at,
-		cut_over_at IS NOT NULL AND way_back IS NOT NULL AND fell_back_at IS NULL, fell_back_at IS NOT NULL FROM pontoon_migration`).
+		cut_over_at IS NOT NULL AND way_back IS NOT NULL AND fell_back_at IS NULL, fell_back_at IS NOT NULL FROM pontoon_migration`, postgres.Once).
 		Scan(&name, &inPasses, &m.Ends.Source, &m.Ends.Target, &m.Loaded, &m.CutOverAt, &m.FlowsBack, &m.FellBack)
 	switch {
 	case notInstalled(err):
@@ -51,7 +52,7 @@ func (m Migration) CheckNotCutOver() error {
 
 // SetPhase stores how far the migration has come.
 func (l *Ledger) SetPhase(ctx context.Context, phase string) error {
-	return l.exec(ctx, `UPDATE pontoon_migration SET phase = $1`, phase)
+	return l.exec(ctx, `UPDATE pontoon_migration SET phase = $1`, postgres.Once, phase)
 }
 
 // MarkLoaded records that the load is over, and so are the incidents that it did not meet again.
@@ -63,7 +64,7 @@ func (l *Ledger) MarkLoaded(ctx context.Context) error {
 
 // Recipes returns what SetRecipes stored last.
 func (l *Ledger) Recipes(ctx context.Context) (recipes map[string]plan.Recipe, err error) {
-	err = l.pool.QueryRow(ctx, `SELECT recipes FROM pontoon_migration`).Scan(&recipes)
+	err = l.pool.QueryRow(ctx, `SELECT recipes FROM pontoon_migration`, postgres.Once).Scan(&recipes)
 	return recipes, err
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/config"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // SeedParameters stores those of a file's parameters that are not stored yet.
@@ -22,7 +23,7 @@ func (l *Ledger) SeedParameters(ctx context.Context, file config.Parameters) err
 // A value that is out of range is a *change.Refusal.
 func (l *Ledger) Parameters(ctx context.Context, file config.Parameters) (inForce config.Parameters, unknown []string, err error) {
 	stored, err := collect[struct{ Name, Value string }](ctx, l,
-		`SELECT param_code, coalesce(param_value, '') FROM ora2pg_proc_par WHERE xout = $1 ORDER BY 1`, l.name)
+		`SELECT param_code, coalesce(param_value, '') FROM ora2pg_proc_par WHERE xout = $1 ORDER BY 1`, postgres.Once, l.name)
 	inForce = file
 	for _, one := range stored {
 		if mistake := inForce.Set(one.Name, one.Value); errors.Is(mistake, config.ErrUnknownParameter) {

@@ -76,12 +76,17 @@ func (l *Ledger) StorePlan(ctx context.Context, stored *Stored, p *plan.Plan, fi
 		// The first error fails all that follows it.
 		if err := cmp.Or(
 			tables.fill(ctx, tx, stored.refreshes()), columns.fill(ctx, tx, stored.refreshes()), sequences.fill(ctx, tx, false), seen.fill(ctx, tx, false),
-			columns.prune(ctx, tx, rows.unpaired), tables.prune(ctx, tx, nil), sequences.prune(ctx, tx, nil), seen.prune(ctx, tx, rows.unpaired),
-			stored.storeRatings(ctx, tx),
 		); err != nil {
 			return err
 		}
-		return storeFilters(ctx, tx, p, findings)
+		var batch pgx.Batch
+		columns.prune(&batch, rows.unpaired)
+		tables.prune(&batch, nil)
+		sequences.prune(&batch, nil)
+		seen.prune(&batch, rows.unpaired)
+		stored.queueRatings(&batch)
+		queueFilters(&batch, p, findings)
+		return tx.SendBatch(ctx, &batch).Close()
 	})
 }
 
@@ -101,14 +106,13 @@ func (l *Ledger) ListNew(ctx context.Context, stored *Stored, p *plan.Plan) erro
 	})
 }
 
-// storeRatings gives the query's rating to each table that has none.
-func (s *Stored) storeRatings(ctx context.Context, tx pgx.Tx) error {
+// queueRatings gives the query's rating to each table that has none.
+func (s *Stored) queueRatings(batch *pgx.Batch) {
 	if s.refill == config.KeepList {
-		return nil
+		return
 	}
-	_, err := tx.Exec(ctx, `UPDATE ora2pg_tab t SET ratio = (n->>'ratio')::numeric FROM json_array_elements($1) n
+	batch.Queue(`UPDATE ora2pg_tab t SET ratio = (n->>'ratio')::numeric FROM json_array_elements($1) n
 		WHERE (t.ora_schema::text, t.ora_table::text) = (n->>'ora_schema', n->>'ora_table') AND t.ratio IS NULL AND n->>'ratio' <> ''`, s.tables)
-	return err
 }
 
 // StoreSplits replaces the split keys by rows of a schema, a table and a key.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/config"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // A State is a status of ora2pg_proc or ora2pg_slots.
@@ -63,7 +64,7 @@ func (l *Ledger) CheckAlone(ctx context.Context, copy string) error {
 	// The session of a process that was just killed takes a moment to end.
 	patience := time.Now().Add(time.Second)
 	err := Poll(ctx, func() (done bool, err error) {
-		rivals, err = collect[rival](ctx, l, `SELECT started_by, started_at FROM pontoon_runs r WHERE copy <> $1 AND `+attended, copy)
+		rivals, err = collect[rival](ctx, l, `SELECT started_by, started_at FROM pontoon_runs r WHERE copy <> $1 AND `+attended, postgres.Once, copy)
 		return len(rivals) == 0 || time.Now().After(patience), err
 	})
 	switch {

@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/pontoon-db/pontoon/internal/change"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // A Diagnosis says what a stream waits for. It holds no row data.
@@ -31,7 +32,7 @@ func (l *Ledger) Diagnose(ctx context.Context, run string, d *Diagnosis, changes
 
 // NoteSettings stores those with which a run began. They hold no secret.
 func (l *Ledger) NoteSettings(ctx context.Context, run, settings string) error {
-	return l.exec(ctx, `INSERT INTO pontoon_run_facts (run, settings) VALUES ($1, $2) ON CONFLICT DO NOTHING`, run, settings)
+	return l.exec(ctx, `INSERT INTO pontoon_run_facts (run, settings) VALUES ($1, $2) ON CONFLICT DO NOTHING`, postgres.Once, run, settings)
 }
 
 // NoteLoad stores how much the load has copied, in this run and earlier ones.
@@ -40,7 +41,7 @@ func (l *Ledger) NoteLoad(ctx context.Context, run string, tables map[change.Nam
 	for _, table := range tables {
 		rows += table.Rows
 	}
-	return l.exec(ctx, `UPDATE pontoon_run_facts SET loaded_tables = $2, loaded_rows = $3 WHERE run = $1`, run, len(tables), rows)
+	return l.exec(ctx, `UPDATE pontoon_run_facts SET loaded_tables = $2, loaded_rows = $3 WHERE run = $1`, postgres.Once, run, len(tables), rows)
 }
 
 // explain adds to a status the latest switch, any alarm, and a live run's diagnosis.

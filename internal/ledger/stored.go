@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/config"
+	"github.com/pontoon-db/pontoon/internal/system/postgres"
 )
 
 // Stored is the plan as the service tables hold it, with the operators' edits.
@@ -95,9 +95,19 @@ func (l *Ledger) Stored(ctx context.Context) (*Stored, error) {
 	var columns []storedColumn
 	var copies []copied
 	err := pgx.BeginTxFunc(ctx, l.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		return errors.Join(
-			readText(ctx, tx, "ora2pg_tab", &s.tables), readText(ctx, tx, "ora2pg_col", &columns), readText(ctx, tx, "ora2pg_seq", &s.sequences),
-			readText(ctx, tx, "ora2pg_evalex_items_u", &s.constants), readText(ctx, tx, "pontoon_filters", &copies), s.readSeen(ctx, tx))
+		var r reading
+		if err := tx.QueryRow(ctx, presentColumns, postgres.Once).Scan(&r.present); err != nil {
+			return err
+		}
+		readText(&r, "ora2pg_tab", &s.tables)
+		readText(&r, "ora2pg_col", &columns)
+		readText(&r, "ora2pg_seq", &s.sequences)
+		readText(&r, "ora2pg_evalex_items_u", &s.constants)
+		readText(&r, "pontoon_filters", &copies)
+		if r.present["pontoon_seen"] != nil {
+			r.Queue(`SELECT ora_schema, ora_table, problems FROM pontoon_seen`).Query(s.readSeen)
+		}
+		return tx.SendBatch(ctx, &r.Batch).Close()
 	})
 	if err != nil {
 		return nil, fmt.Errorf("read the stored plan: %w", err)
@@ -126,16 +136,20 @@ func unless(value, other string) string {
 	return value
 }
 
-func columnsOf(ctx context.Context, tx pgx.Tx, table string) ([]string, error) {
-	rows, _ := tx.Query(ctx, `SELECT attname::text FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0`, table)
-	return pgx.CollectRows(rows, pgx.RowTo[string])
+// A reading reads those of the plan's tables that are there, together.
+type reading struct {
+	pgx.Batch
+	present map[string][]string // columns by table
 }
 
+const presentColumns = `SELECT json_object_agg(name, (SELECT array_agg(attname) FROM pg_attribute WHERE attrelid = to_regclass(name) AND attnum > 0))
+	FROM unnest('{ora2pg_tab,ora2pg_col,ora2pg_seq,ora2pg_evalex_items_u,pontoon_filters,pontoon_seen}'::text[]) name`
+
 // readText reads a table whatever its types. A value that is missing, NULL or blank is "".
-func readText[Row any](ctx context.Context, tx pgx.Tx, table string, into *[]Row) error {
-	present, err := columnsOf(ctx, tx, table)
-	if err != nil || len(present) == 0 {
-		return err
+func readText[Row any](r *reading, table string, into *[]Row) {
+	present := r.present[table]
+	if present == nil {
+		return
 	}
 	var list []string
 	for _, column := range columnNames[Row]() {
@@ -144,9 +158,10 @@ func readText[Row any](ctx context.Context, tx pgx.Tx, table string, into *[]Row
 		}
 		list = append(list, fmt.Sprintf(`CASE WHEN btrim(%s::text, E' \t\r\n') <> '' THEN %[1]s::text ELSE '' END`, column))
 	}
-	rows, _ := tx.Query(ctx, "SELECT "+strings.Join(list, ", ")+" FROM "+table+" ORDER BY 1, 2")
-	*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
-	return err
+	r.Queue("SELECT " + strings.Join(list, ", ") + " FROM " + table + " ORDER BY 1, 2").Query(func(rows pgx.Rows) (err error) {
+		*into, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Row])
+		return err
+	})
 }
 
 func columnNames[Row any]() (names []string) {
@@ -158,13 +173,9 @@ func columnNames[Row any]() (names []string) {
 	return names
 }
 
-func (s *Stored) readSeen(ctx context.Context, tx pgx.Tx) error {
-	if present, err := columnsOf(ctx, tx, "pontoon_seen"); err != nil || len(present) == 0 {
-		return err
-	}
+func (s *Stored) readSeen(rows pgx.Rows) error {
 	var table change.Name
 	var columns map[string][]string
-	rows, _ := tx.Query(ctx, `SELECT ora_schema, ora_table, problems FROM pontoon_seen`)
 	_, err := pgx.ForEachRow(rows, []any{&table.Schema, &table.Name, &columns}, func() error {
 		s.seen[table], columns = columns, nil
 		return nil

@@ -26,7 +26,7 @@ func ownObject(catalog, row string) string {
 func Identity(ctx context.Context, pool *pgxpool.Pool) (string, error) {
 	var identity string
 	err := pool.QueryRow(ctx, `SELECT 'postgres:' || system_identifier || '/' || current_database()
-		FROM pg_catalog.pg_control_system()`).Scan(&identity)
+		FROM pg_catalog.pg_control_system()`, Once).Scan(&identity)
 	if err != nil {
 		return "", fmt.Errorf("read the system identifier: %w", err)
 	}

@@ -59,7 +59,7 @@ var (
 )
 
 func (r *catalogReader) readConstraints(ctx context.Context, tx pgx.Tx) error {
-	rows, err := Select[constraintRow](ctx, tx, constraintsQuery, r.memberIDs)
+	rows, err := Select[constraintRow](ctx, tx, constraintsQuery, Once, r.memberIDs)
 	for _, row := range rows {
 		holder := r.members[row.Table]
 		table := holder.table
@@ -111,7 +111,7 @@ var indexesQuery = `
 	ORDER BY i.indrelid, i.indisreplident DESC, i.indisprimary DESC, c.relname`
 
 func (r *catalogReader) readIndexes(ctx context.Context, tx pgx.Tx) error {
-	rows, err := Select[indexRow](ctx, tx, indexesQuery, r.memberIDs)
+	rows, err := Select[indexRow](ctx, tx, indexesQuery, Once, r.memberIDs)
 	for _, row := range rows {
 		holder := r.members[row.Table]
 		table := holder.table

@@ -87,7 +87,7 @@ const needsQuery = `
 	ORDER BY 1, 2, 3, 4`
 
 func (r *catalogReader) readAllPrerequisites(ctx context.Context, tx pgx.Tx) error {
-	rows, err := Select[prerequisiteRow](ctx, tx, prerequisitesQuery)
+	rows, err := Select[prerequisiteRow](ctx, tx, prerequisitesQuery, Once)
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func (r *catalogReader) readAllPrerequisites(ctx context.Context, tx pgx.Tx) err
 }
 
 func (r *catalogReader) readNeededPrerequisites(ctx context.Context, tx pgx.Tx) error {
-	rows, err := Select[prerequisiteRow](ctx, tx, prerequisitesQuery)
+	rows, err := Select[prerequisiteRow](ctx, tx, prerequisitesQuery, Once)
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (r *catalogReader) addPrerequisites(ctx context.Context, tx pgx.Tx, rows []
 	edges, err := Select[struct {
 		object
 		NeededCatalog, NeededID uint32
-	}](ctx, tx, needsQuery)
+	}](ctx, tx, needsQuery, Once)
 	if err != nil {
 		return err
 	}

@@ -35,7 +35,7 @@ var sequencesQuery = `
 	ORDER BY n.nspname, c.relname`
 
 func describeSequences(ctx context.Context, q Querier) ([]change.Sequence, error) {
-	rows, err := Select[sequenceRow](ctx, q, sequencesQuery)
+	rows, err := Select[sequenceRow](ctx, q, sequencesQuery, Once)
 	var sequences []change.Sequence
 	for _, row := range rows {
 		t := builtInTypes[row.TypeID]

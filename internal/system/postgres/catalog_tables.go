@@ -39,7 +39,7 @@ var relationsQuery = `
 
 // readTables lists tables in the order of their creation, in which one may use another's row type.
 func (r *catalogReader) readTables(ctx context.Context, tx pgx.Tx) error {
-	relations, err := Select[relationRow](ctx, tx, relationsQuery)
+	relations, err := Select[relationRow](ctx, tx, relationsQuery, Once)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ const columnsQuery = `
 	ORDER BY a.attrelid, a.attnum`
 
 func (r *catalogReader) readColumns(ctx context.Context, tx pgx.Tx) error {
-	rows, err := Select[columnRow](ctx, tx, columnsQuery, r.tableIDs)
+	rows, err := Select[columnRow](ctx, tx, columnsQuery, Once, r.tableIDs)
 	if err != nil {
 		return err
 	}

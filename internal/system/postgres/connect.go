@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -91,6 +92,9 @@ func prepareSessions(config *pgconn.Config, silence time.Duration) {
 		return nil
 	}
 }
+
+// Once, as a query's first argument, spares the round trip that prepares it. The others then travel as text, so none can be a struct.
+const Once = pgx.QueryExecModeExec
 
 // Config parses a URL into the settings of pontoon's connections.
 func Config(url, application string) (*pgxpool.Config, error) {

@@ -87,7 +87,7 @@ func (o *owner) takeOver(ctx context.Context, conn *pgx.Conn, claim change.Claim
 }
 
 func (o *owner) claim(ctx context.Context, tx pgx.Tx, claim change.Claim) error {
-	_, err := tx.Exec(ctx, "SELECT set_config('lock_timeout', '2s', true), pg_advisory_xact_lock(hashtext($1))", o.schema+o.name)
+	_, err := tx.Exec(ctx, "SELECT set_config('lock_timeout', '2s', true), pg_advisory_xact_lock(hashtext($1))", postgres.Once, o.schema+o.name)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (o *owner) judge(ctx context.Context, tx pgx.Tx, claim change.Claim) error 
 	var otherSource, displaced, alive bool
 	err := tx.QueryRow(ctx, o.sql(`SELECT source <> $3 AND EXISTS (SELECT FROM {positions} WHERE xout = $1), $2 = ANY (displaced),
 		copy <> $2 AND alive_at > now() - $4::interval AND EXISTS (SELECT FROM pg_stat_activity a WHERE a.pid = o.pid AND a.application_name = o.token)
-		FROM {owner} o WHERE xout = $1`), o.name, claim.Copy, claim.Source, aliveFor).Scan(&otherSource, &displaced, &alive)
+		FROM {owner} o WHERE xout = $1`), postgres.Once, o.name, claim.Copy, claim.Source, aliveFor).Scan(&otherSource, &displaced, &alive)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return nil

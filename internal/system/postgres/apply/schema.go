@@ -153,7 +153,7 @@ func (s schema) explain(failed step, err error) error {
 
 // Deferred reports whether any definition is still to be created.
 func (s schema) Deferred(ctx context.Context) (left bool, err error) {
-	err = s.pool.QueryRow(ctx, s.sql("SELECT EXISTS (SELECT FROM {deferred} WHERE xout = $1)"), s.name).Scan(&left)
+	err = s.pool.QueryRow(ctx, s.sql("SELECT EXISTS (SELECT FROM {deferred} WHERE xout = $1)"), postgres.Once, s.name).Scan(&left)
 	return left, err
 }
 

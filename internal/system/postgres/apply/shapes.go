@@ -14,7 +14,7 @@ import (
 
 // Shapes implements change.ShapeKeeper.
 func (t *Target) Shapes(ctx context.Context) (map[change.Name]*change.Shape, error) {
-	rows, _ := t.pool.Query(ctx, t.sql("SELECT shape FROM {shapes} WHERE xout = $1"), t.name)
+	rows, _ := t.pool.Query(ctx, t.sql("SELECT shape FROM {shapes} WHERE xout = $1"), postgres.Once, t.name)
 	stored, err := pgx.CollectRows(rows, pgx.RowTo[*change.Shape])
 	if err != nil && postgres.SQLState(err) != postgres.UndefinedTable {
 		return nil, fmt.Errorf("read the tables' shapes: %w", err)

@@ -34,7 +34,7 @@ func (s state) sql(text string) string { return s.replacer.Replace(text) }
 
 func (s state) exists(ctx context.Context, conn *pgx.Conn) (schema, tables bool, err error) {
 	err = conn.QueryRow(ctx, "SELECT to_regnamespace($1) IS NOT NULL, to_regclass($2) IS NOT NULL",
-		postgres.Quote(s.schema), s.sql("{owner}")).Scan(&schema, &tables)
+		postgres.Once, postgres.Quote(s.schema), s.sql("{owner}")).Scan(&schema, &tables)
 	return schema, tables, err
 }
 

@@ -28,7 +28,7 @@ type statement struct {
 
 const anyCount = -1
 
-// copyFrom is the number of rows from which COPY repays a round trip of its own.
+// copyFrom is the number of rows from which COPY surely repays its setup, which cannot be prepared.
 const copyFrom = 2000
 
 func (t *table) statement(in *input, want int, format string, args ...any) statement {

@@ -84,7 +84,7 @@ func (*Target) Script(missing *change.Catalog) (change.Script, []change.Finding)
 func (t *Target) Check(ctx context.Context, existing []*change.Pair, loading bool) ([]change.Finding, error) {
 	var version int
 	var user string
-	if err := t.pool.QueryRow(ctx, "SELECT current_setting('server_version_num')::int, current_user").Scan(&version, &user); err != nil {
+	if err := t.pool.QueryRow(ctx, "SELECT current_setting('server_version_num')::int, current_user", postgres.Once).Scan(&version, &user); err != nil {
 		return nil, fmt.Errorf("check the target: %w", err)
 	}
 	if version < 150000 {
@@ -104,7 +104,7 @@ func (t *Target) checkRights(ctx context.Context, existing []*change.Pair, user 
 	err := t.pool.QueryRow(ctx, `SELECT has_parameter_privilege('session_replication_role', 'SET'), pg_is_in_recovery(),
 		ARRAY(SELECT n - 1 FROM unnest($1::text[]) WITH ORDINALITY t (name, n)
 			WHERE EXISTS (SELECT FROM unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) p WHERE NOT has_table_privilege(name, p)))`,
-		targetNames(existing)).Scan(&replica, &standby, &denied)
+		postgres.Once, targetNames(existing)).Scan(&replica, &standby, &denied)
 	if err != nil {
 		return nil, fmt.Errorf("check the rights in the target: %w", err)
 	}
@@ -160,7 +160,7 @@ func (s state) begunTargets(ctx context.Context, conn *pgx.Conn) (map[change.Nam
 	var name change.Name
 	var target string
 	begun := map[change.Name]string{}
-	rows, _ := conn.Query(ctx, s.sql("SELECT source_schema, source_table, target FROM {loads} WHERE xout = $1"), s.name)
+	rows, _ := conn.Query(ctx, s.sql("SELECT source_schema, source_table, target FROM {loads} WHERE xout = $1"), postgres.Once, s.name)
 	_, err := pgx.ForEachRow(rows, []any{&name.Schema, &name.Name, &target}, func() error {
 		begun[name] = target
 		return nil
