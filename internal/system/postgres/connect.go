@@ -72,7 +72,7 @@ func prepareSessions(config *pgconn.Config, silence time.Duration) {
 		return &socket{Socket: stall.NewSocket(conn)}, nil
 	}
 	config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-		return pgproto3.NewFrontend(Watched(r, w), WatchedWrites(w))
+		return pgproto3.NewFrontend(Watched(r, w), watchWrites(w, true))
 	}
 	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 		ctx, cancel := context.WithTimeout(ctx, plain.ConnectTimeout)

@@ -15,7 +15,7 @@ import (
 
 // bufferedFrontend reads the rows of a COPY with few system calls.
 func bufferedFrontend(r io.Reader, w io.Writer) *pgproto3.Frontend {
-	return pgproto3.NewFrontend(bufio.NewReaderSize(Watched(r, w), 256<<10), WatchedWrites(w))
+	return pgproto3.NewFrontend(bufio.NewReaderSize(Watched(r, w), 256<<10), watchWrites(w, true))
 }
 
 func (s *snapshot) Read(ctx context.Context, pair *change.Pair, rows change.Selection, emit func(*change.Batch) error) error {

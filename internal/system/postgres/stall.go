@@ -70,22 +70,25 @@ type socketReader struct {
 
 func (w socketReader) Read(p []byte) (int, error) { return w.s.Receive(w.r, p) }
 
-// WatchedWrites is Watched for the other direction.
-func WatchedWrites(conn io.Writer) io.Writer {
+// WatchedWrites is Watched for the other direction, and for a sender that never pauses inside a COPY.
+func WatchedWrites(conn io.Writer) io.Writer { return watchWrites(conn, false) }
+
+func watchWrites(conn io.Writer, mayPause bool) io.Writer {
 	if s := socketOf(conn); s != nil {
-		return socketWriter{conn, s}
+		return socketWriter{conn, s, mayPause}
 	}
 	return conn
 }
 
 type socketWriter struct {
-	w io.Writer
-	s *socket
+	w        io.Writer
+	s        *socket
+	mayPause bool
 }
 
 func (w socketWriter) Write(p []byte) (int, error) {
 	const query, copyData = 'Q', 'd'
 	w.s.copying.Store(false)
-	defer w.s.copying.Store(len(p) > 0 && (p[0] == query || p[0] == copyData))
+	defer w.s.copying.Store(w.mayPause && len(p) > 0 && (p[0] == query || p[0] == copyData))
 	return w.s.Send(w.w, p)
 }

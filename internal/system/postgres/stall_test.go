@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/pontoon-db/pontoon/internal/scratch/pgtest"
 	"github.com/pontoon-db/pontoon/internal/stall/stalltest"
@@ -47,6 +48,24 @@ func TestAStalledConnectionEndsAndFreesItsLocks(t *testing.T) {
 				return 0, io.EOF
 			}), "COPY t FROM STDIN")
 			return err
+		},
+		"a copy whose last rows are sent with its end": func(ctx context.Context, conn *pgx.Conn, network *stalltest.Proxy) error {
+			sender := pgproto3.NewFrontend(nil, WatchedWrites(conn.PgConn().Conn()))
+			exchange := func(messages ...pgproto3.FrontendMessage) error {
+				for _, message := range messages {
+					sender.Send(message)
+				}
+				if err := sender.Flush(); err != nil {
+					return err
+				}
+				_, err := conn.PgConn().ReceiveMessage(ctx)
+				return err
+			}
+			if err := exchange(&pgproto3.Query{String: "COPY t FROM STDIN"}); err != nil {
+				t.Fatal(err)
+			}
+			network.Stall()
+			return exchange(&pgproto3.CopyData{Data: []byte("1\n")}, &pgproto3.CopyDone{})
 		},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)

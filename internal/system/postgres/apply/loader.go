@@ -213,6 +213,7 @@ func (w *chunkWriter) Close() {
 		_ = closeConn(w.conn) // the server rolls back
 		return
 	}
+	w.buffer = nil // the owner may outlast the load by days
 	w.owner.mu.Lock()
 	defer w.owner.mu.Unlock()
 	w.owner.idle = append(w.owner.idle, w.session)
