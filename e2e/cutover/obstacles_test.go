@@ -88,3 +88,34 @@ func TestACutoverWaitsUndoesItselfResumesAndKeepsWatch(t *testing.T) {
 	}
 	source.Want(capture, before[0])
 }
+
+func TestACutoverIsFollowedWhileItsRunReconnects(t *testing.T) {
+	source, target := pgtest.New(t, shop, sale), pgtest.New(t)
+	m := harness.Between(t, source.URL, target.URL)
+	service := "pontoon_" + m.Name
+	run := m.Start("run")
+	harness.AwaitLines(t, target, run, `SELECT phase FROM `+service+`.pontoon_migration`, "replicate")
+	writer, err := source.Pool.Begin(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Rollback(t.Context()) //nolint:errcheck // it is committed below
+	if _, err := writer.Exec(t.Context(), `INSERT INTO audit VALUES ('late')`); err != nil {
+		t.Fatal(err)
+	}
+	first := m.Start("cutover", "--no-fallback")
+	harness.AwaitLines(t, target, first, `SELECT record->>'step' FROM `+service+`.pontoon_switches`, "waiting for writers")
+
+	attendance := `FROM pg_locks WHERE locktype = 'advisory' AND classid = '` + service + `.pontoon_runs'::regclass
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database())`
+	target.Want(`SELECT pg_terminate_backend(pid, 10000) `+attendance, "t")
+	second := m.Start("cutover", "--no-fallback")
+	harness.AwaitLines(t, target, first, `SELECT count(*) `+attendance, "1")
+	if err := writer.Commit(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+
+	wantText(t, first.Want(0), "is cut over")
+	wantText(t, second.Want(0), "is cut over")
+	harness.WantEqual(t, source, target)
+}

@@ -73,8 +73,7 @@ func (m *migration) switchOver(ctx context.Context, asked workflows.Command) err
 		return m.recheck(ctx, asked, stored, status)
 	}
 	if status.Live && status.Cutover != nil && status.Cutover.Result == "" {
-		fmt.Fprintln(m.err, "Following the attempt that is under way.")
-		err = m.followSwitch(ctx, status.Cutover.Command)
+		err = m.joinSwitch(ctx, status.Cutover)
 	} else if err = m.checkReady(ctx, back, status); err == nil {
 		err = m.beginSwitch(ctx, asked, status.Cutover)
 	}
@@ -109,6 +108,9 @@ func (m *migration) beginSwitch(ctx context.Context, asked workflows.Command, ea
 	asked.By = whoami()
 	receipt, err := m.send(ctx, asked)
 	if refusal, ok := errors.AsType[*temporal.ApplicationError](err); ok && refusal.Type() == workflows.RefusedError {
+		if earlier != nil && earlier.Result == "" { // its run only looked dead
+			return m.joinSwitch(ctx, earlier)
+		}
 		return exitWith(exitFound, "refused: %s", refusal.Message())
 	}
 	if err == nil {
@@ -128,10 +130,16 @@ func (m *migration) beginSwitch(ctx context.Context, asked workflows.Command, ea
 	return err
 }
 
+func (m *migration) joinSwitch(ctx context.Context, attempt *ledger.Switch) error {
+	fmt.Fprintln(m.err, "Following the attempt that is under way.")
+	return m.followSwitch(ctx, attempt.Command)
+}
+
 // followSwitch shows what an attempt waits for. It returns once that has a result, and any way back is running.
 func (m *migration) followSwitch(ctx context.Context, command int64) error {
 	var shown string
 	var committed time.Time
+	ended := m.vigil()
 	return ledger.PollEvery(ctx, ledger.OutageInterval, func() (bool, error) {
 		status, err := m.ledger.Status(ctx)
 		if err != nil {
@@ -144,7 +152,7 @@ func (m *migration) followSwitch(ctx context.Context, command int64) error {
 				shown = now
 				fmt.Fprintln(m.err, visible(now)+"…")
 			}
-			if !status.Live {
+			if ended(status) {
 				return false, errors.New("the run has ended halfway: give the same command again")
 			}
 			return false, nil

@@ -49,6 +49,7 @@ func (m *migration) reloadTable(ctx context.Context, command workflows.Command) 
 	if err != nil {
 		return err
 	}
+	ended := m.vigil()
 	err = ledger.Poll(ctx, func() (bool, error) {
 		if status, err = m.ledger.Status(ctx); err != nil {
 			return false, err
@@ -59,7 +60,7 @@ func (m *migration) reloadTable(ctx context.Context, command workflows.Command) 
 			return true, nil
 		case !status.Parked[i].Reload:
 			return false, fmt.Errorf("%s stays parked: %s", table, status.Parked[i].Error)
-		case !status.Live && status.State != ledger.Restarting:
+		case ended(status) && status.State != ledger.Restarting:
 			return false, fmt.Errorf("the run has ended, and the next one reloads %s", table)
 		case status.State == ledger.Paused:
 			return false, fmt.Errorf("the run is paused, and reloads %s after `pontoon continue`", table)

@@ -72,7 +72,7 @@ func (m *migration) command(ctx context.Context, command workflows.Command) (sta
 			return acknowledged && (receipt.Ending == "" || status.Incident != nil && !receipt.Halts), nil
 		case status.Live:
 			return status.State != ledger.Starting, nil
-		case status.State == ledger.Restarting || status.Died() && m.onCluster(): // there another worker takes over
+		case status.State == ledger.Restarting || m.mayComeBack(status):
 			if ended.IsZero() {
 				ended = time.Now()
 			}
