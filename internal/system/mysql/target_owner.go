@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/narrow"
@@ -111,7 +112,22 @@ func (o *owner) Evict(ctx context.Context, token string) error {
 	for _, id := range sessions {
 		_ = o.db.try(ctx, "KILL "+id) // it may have ended; if it lives on, the takeover waits for its locks
 	}
-	return err
+	if err != nil || len(sessions) == 0 {
+		return err
+	}
+	return o.awaitEnd(ctx, sessions)
+}
+
+// awaitEnd gives killed sessions a second to go, since MySQL now and then garbles a login that overlaps their end.
+func (o *owner) awaitEnd(ctx context.Context, sessions []string) error {
+	query := "SELECT id FROM information_schema.processlist WHERE id IN (" + strings.Join(sessions, ", ") + ")"
+	for deadline := time.Now().Add(time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		left := false
+		if err := o.db.each(ctx, query, func([]string) { left = true }); err != nil || !left {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o *owner) Tag(ctx context.Context, tx *sqltarget.Tx) {
