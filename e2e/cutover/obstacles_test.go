@@ -11,12 +11,17 @@ import (
 	"github.com/pontoon-db/pontoon/internal/scratch/pgtest"
 )
 
+func replicatingShop(t *testing.T) (source, target *pgtest.DB, m *harness.Migration, run *harness.Process) {
+	source, target = pgtest.New(t, shop, sale), pgtest.New(t)
+	m = harness.Between(t, source.URL, target.URL)
+	run = m.Start("run")
+	harness.AwaitLines(t, target, run, `SELECT phase FROM pontoon_`+m.Name+`.pontoon_migration`, "replicate")
+	return source, target, m, run
+}
+
 func TestACutoverWaitsUndoesItselfResumesAndKeepsWatch(t *testing.T) {
-	source, target := pgtest.New(t, shop, sale), pgtest.New(t)
-	m := harness.Between(t, source.URL, target.URL)
+	source, target, m, run := replicatingShop(t)
 	service := "pontoon_" + m.Name
-	run := m.Start("run")
-	harness.AwaitLines(t, target, run, `SELECT phase FROM `+service+`.pontoon_migration`, "replicate")
 
 	target.Exec(`SET LOCAL session_replication_role = replica; INSERT INTO orders OVERRIDING SYSTEM VALUE VALUES (999, 999)`)
 	wantText(t, m.Want(4, "cutover", "--no-fallback"), "NOT verified", "orders_customer_fkey")
@@ -90,11 +95,8 @@ func TestACutoverWaitsUndoesItselfResumesAndKeepsWatch(t *testing.T) {
 }
 
 func TestACutoverIsFollowedWhileItsRunReconnects(t *testing.T) {
-	source, target := pgtest.New(t, shop, sale), pgtest.New(t)
-	m := harness.Between(t, source.URL, target.URL)
+	source, target, m, _ := replicatingShop(t)
 	service := "pontoon_" + m.Name
-	run := m.Start("run")
-	harness.AwaitLines(t, target, run, `SELECT phase FROM `+service+`.pontoon_migration`, "replicate")
 	writer, err := source.Pool.Begin(t.Context())
 	if err != nil {
 		t.Fatal(err)
