@@ -348,6 +348,22 @@ func TestDebugTellsEveryStepWithoutItsValues(t *testing.T) {
 	}
 }
 
+// Its end would be the first step, and hold back all others.
+func TestDebugLeavesOutABatchThatWasUnderWay(t *testing.T) {
+	r := newRig(t, plain)
+	r.db.Exec("INSERT INTO t VALUES (1, 'in the way')")
+	var traced tracer
+	l := r.goLive(func(job *stream.Job) { job.Tracer = &traced })
+	l.send(r.insert("t", "1|a"))
+	l.await("it is stalled", func(p stream.Progress) bool { return p.Slots[0].Incident != 0 })
+	l.stream.Tune(config.Parameters{Debug: true})
+	l.decisions <- change.Skip
+	l.stop()
+	if traced.texts != nil {
+		t.Errorf("got %q", traced.texts)
+	}
+}
+
 func TestOptimizeSelfUpdateChangesWhileTheStreamRuns(t *testing.T) {
 	r := newRig(t, regions+"INSERT INTO t VALUES (1, 'kept', 'a'), (2, 'kept', 'a'), (3, 'kept', 'a')")
 	l := r.goLive(nil)

@@ -73,6 +73,7 @@ func (s *slot) run(ctx context.Context) error {
 }
 
 func (s *slot) writeWindow(ctx context.Context, w *window) error {
+	traced := s.tuning.Load().Debug
 	if err := s.trace(ctx, func() []change.Remark { return s.remarksBefore(w) }); err != nil {
 		return err
 	}
@@ -89,7 +90,9 @@ func (s *slot) writeWindow(ctx context.Context, w *window) error {
 		queried = sink.Queried()
 	}
 	s.logbook.written(s.name, w, took, queried)
-	s.inbox.done()
+	if s.inbox.done(); !traced {
+		return nil
+	}
 	return s.trace(ctx, func() []change.Remark { return s.remarksAfter(w, took) })
 }
 
