@@ -76,3 +76,14 @@ func TestMergeKeepsADeferrableKeyUnique(t *testing.T) {
 	wantEverywhere(items, "1:b 2:a 3:c 4:e", publisher, subscriber)
 	subscriber.wantConflicts(0, "(id)=(5) unique source", "(id)=(3) unique source")
 }
+
+func TestMergeKeepsADeferrableKeyUniqueWhereNullsAreEqual(t *testing.T) {
+	publisher := postgresNode(t, "centre", `CREATE TABLE items (id int PRIMARY KEY, note text, shelf int, bin int,
+		UNIQUE NULLS NOT DISTINCT (note, shelf) DEFERRABLE, UNIQUE (bin) DEFERRABLE)`)
+	subscriber := postgresNode(t, "east").subscribe(publisher, config.SourceWins)
+	publisher.exec("INSERT INTO items VALUES (1, 'a', NULL), (2, 'b', 1)")
+	subscriber.exec("INSERT INTO items VALUES (3, 'a', NULL)", "INSERT INTO items VALUES (4, 'b', NULL), (5, 'a', 1)")
+	subscriber.sync()
+	wantEverywhere(items, "1:a 2:b 4:b 5:a", publisher, subscriber)
+	subscriber.wantConflicts(0, "(id)=(3) unique source")
+}

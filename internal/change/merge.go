@@ -34,7 +34,7 @@ type Holder interface {
 
 // A Doubler is a Holder that lets duplicates past a deferrable unique constraint. Only a system that has such constraints needs it.
 type Doubler interface {
-	// Doubles is Look, but finds a row only where several have the key.
+	// Doubles is Look, but finds a row only where several have the key, in which NULL equals NULL.
 	Doubles(ctx context.Context, pair *Pair, keys [][]Value) ([][]Value, error)
 }
 

@@ -23,7 +23,7 @@ type cascades struct {
 
 // linkOf returns what one of a step's rows has at one end of a reference.
 func (st *step) linkOf(ref *reference, end *table, r row) link {
-	if value := st.valueOf(end, r); value != nil {
+	if value := st.valueOf(ref, end, r); value != nil {
 		return link{ref, ref.parent.identify(ref.parent.keyed(value))}
 	}
 	return link{}

@@ -28,6 +28,7 @@ type reference struct {
 	name          string
 	child, parent *table
 	acts          bool // it deletes or changes the children of a parent that goes
+	nullsEqual    bool // NULL is a value like any other
 }
 
 // A suspect is a value that a step has begun to refer to, or has taken away.
@@ -51,13 +52,13 @@ func referencesOf(job *Job) map[change.Name][]*reference {
 	for _, child := range job.Tables {
 		for _, c := range child.Constraints {
 			if c.Deferrable && (c.Kind == change.Unique || c.Kind == change.PrimaryKey) {
-				byTable[child.Name] = append(byTable[child.Name], &reference{name: c.Name, child: by(child, c.Columns)})
+				byTable[child.Name] = append(byTable[child.Name], &reference{name: c.Name, child: by(child, c.Columns), nullsEqual: c.Nulls == change.NullsEqual})
 			}
 			if c.Kind != change.ForeignKey || job.table(c.References) == nil {
 				continue
 			}
 			acts := strings.Contains(c.Actions, "CASCADE") || strings.Contains(c.Actions, "SET ")
-			ref := &reference{c.Name, by(child, c.Columns), by(job.table(c.References), c.ReferencedColumns), acts}
+			ref := &reference{name: c.Name, child: by(child, c.Columns), parent: by(job.table(c.References), c.ReferencedColumns), acts: acts}
 			for _, name := range slices.Compact([]change.Name{child.Name, c.References}) {
 				byTable[name] = append(byTable[name], ref)
 			}
@@ -69,7 +70,7 @@ func referencesOf(job *Job) map[change.Name][]*reference {
 func (r *references) suspect(st *step, yields bool) {
 	for _, ref := range r.byTable[st.name] {
 		add := func(end *table, has, lacks row) {
-			if value := st.valueOf(end, has); end.name == st.name && value != nil && !slices.EqualFunc(value, st.valueOf(end, lacks), change.Value.Equal) {
+			if value := st.valueOf(ref, end, has); end.name == st.name && value != nil && !slices.EqualFunc(value, st.valueOf(ref, end, lacks), change.Value.Equal) {
 				r.suspects[ref] = append(r.suspects[ref], suspect{value, st.Source, st.seq, yields})
 			}
 		}
@@ -80,10 +81,10 @@ func (r *references) suspect(st *step, yields bool) {
 }
 
 // valueOf returns what a row has in the columns of a reference's end, or nil if that refers to nothing.
-func (t *table) valueOf(end *table, r row) (value []change.Value) {
+func (t *table) valueOf(ref *reference, end *table, r row) (value []change.Value) {
 	for _, c := range end.key {
 		place := t.place(c.Name)
-		if r == nil || place < 0 || r[place].Kind <= change.Null {
+		if r == nil || place < 0 || r[place].Kind == change.Absent || r[place].Kind == change.Null && !ref.nullsEqual {
 			return nil
 		}
 		value = append(value, r[place])

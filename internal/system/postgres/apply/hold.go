@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/system/postgres"
@@ -12,20 +13,43 @@ import (
 
 // Hold implements change.Holder.
 func (s *sink) Hold(ctx context.Context, pair *change.Pair, keys [][]change.Value) ([][]change.Value, error) {
-	return s.find(ctx, pair, keys, "FOR UPDATE")
+	return s.find(ctx, pair, keys, nil, "FOR UPDATE")
 }
 
 // Look implements change.Holder.
 func (s *sink) Look(ctx context.Context, pair *change.Pair, keys [][]change.Value) ([][]change.Value, error) {
-	return s.find(ctx, pair, keys, "")
+	return s.find(ctx, pair, keys, nil, "")
 }
 
-// Doubles implements change.Doubler.
+// Doubles implements change.Doubler. It asks once for each pattern of NULLs, so that an index serves every column.
 func (s *sink) Doubles(ctx context.Context, pair *change.Pair, keys [][]change.Value) ([][]change.Value, error) {
-	return s.find(ctx, pair, keys, "OFFSET 1")
+	byNulls := map[string][]int{}
+	for i, key := range keys {
+		var nulls []byte
+		for _, c := range pair.Key {
+			nulls = strconv.AppendBool(nulls, key[c].Kind == change.Null)
+		}
+		byNulls[string(nulls)] = append(byNulls[string(nulls)], i)
+	}
+	doubles := make([][]change.Value, len(keys))
+	for _, places := range byNulls {
+		alike := make([][]change.Value, len(places))
+		for i, place := range places {
+			alike[i] = keys[place]
+		}
+		found, err := s.find(ctx, pair, alike, alike[0], "OFFSET 1")
+		if err != nil {
+			return nil, err
+		}
+		for i, place := range places {
+			doubles[place] = found[i]
+		}
+	}
+	return doubles, nil
 }
 
-func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Value, clause string) ([][]change.Value, error) {
+// find looks for NULL only in the columns where nulls, a source row or nil, has it.
+func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Value, nulls []change.Value, clause string) ([][]change.Value, error) {
 	t := newTable(pair)
 	var fitting [][]change.Value
 	var places []int
@@ -35,10 +59,15 @@ func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Valu
 		}
 	}
 	var in input
-	where := t.keyEquals("t", in.keys(t, fitting))
+	terms := t.keyTerms("t", in.keys(t, fitting))
+	for i, c := range t.key {
+		if nulls != nil && nulls[c.source].Kind == change.Null {
+			terms[i] = "t." + c.name + " IS NOT DISTINCT FROM NULL"
+		}
+	}
 	in.fields = append(in.fields, "generate_subscripts($1, 1) AS n")
 	query := t.statement(&in, anyCount, "SELECT u.n, t.* FROM %s, LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1 %s) t",
-		in.from(), join(qualified("t", t.columns)), t.rows, where, clause)
+		in.from(), join(qualified("t", t.columns)), t.rows, strings.Join(terms, " AND "), clause)
 	held := make([][]change.Value, len(keys))
 	var batch change.Batch
 	query.reads = func(cells [][]byte) {

@@ -61,6 +61,10 @@ func (t *table) holders(in *input, rows [][]change.Value) (with, from, where str
 // keyEquals compares in a form that an index serves, but no hash or merge join.
 // With sequential scans off, probing is then the only plan, whatever the statistics say.
 func (t *table) keyEquals(alias string, fields []string) string {
+	return strings.Join(t.keyTerms(alias, fields), " AND ")
+}
+
+func (t *table) keyTerms(alias string, fields []string) []string {
 	terms := make([]string, len(t.key))
 	for i, c := range t.key {
 		switch {
@@ -72,7 +76,7 @@ func (t *table) keyEquals(alias string, fields []string) string {
 			terms[i] = fmt.Sprintf("%s.%s = ANY (ARRAY[%s])", alias, c.name, fields[i])
 		}
 	}
-	return strings.Join(terms, " AND ")
+	return terms
 }
 
 func (t *table) wanted(in *input, fields []string) string {
