@@ -3,6 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +14,10 @@ import (
 
 // Oracle cannot switch triggers, cascades or identities off for one session. So they are switched
 // off for all, and the statement that brings each back is stored first, where a crash cannot lose it.
-// Each migration that writes the table stores that statement, and the last to forget it runs it.
+// Each migration that writes the table stores that statement, and the last to need it runs it.
+
+// due ends a stored statement that its migration is about to forget, so that no other leaves it to that one.
+const due = " /* due */"
 
 // A suspension is a statement and its opposite.
 type suspension struct{ off, on string }
@@ -29,10 +33,11 @@ WHERE c.constraint_type = 'R'`
 
 // Ready implements sqltarget.Writer. It switches off what would act a second time, or refuse the source's values.
 func (o *owner) Ready(ctx context.Context, pairs []*change.Pair, allForeignKeys bool) (related map[change.Name]bool, err error) {
-	theirs, err := o.suspendedByOthers(ctx)
+	mine, theirs, err := o.suspended(ctx)
 	if err != nil {
 		return nil, err
 	}
+	stored := func(on string) bool { return theirs[on] || theirs[on+due] || mine[on+due] }
 	var list []suspension
 	written := map[change.Name]bool{}
 	for _, pair := range pairs {
@@ -43,23 +48,23 @@ func (o *owner) Ready(ctx context.Context, pairs []*change.Pair, allForeignKeys 
 	related = map[change.Name]bool{}
 	err = cmp.Or(
 		oracle.Each(ctx, o.db.DB, triggersQuery, nil, []any{&table.Schema, &table.Name, &object.Schema, &object.Name, &status}, func() {
-			if alter := "ALTER TRIGGER " + oracle.QuoteName(object); written[table] && !o.db.IsFence(object) && (status == "ENABLED" || theirs[alter+" ENABLE"]) {
+			if alter := "ALTER TRIGGER " + oracle.QuoteName(object); written[table] && !o.db.IsFence(object) && (status == "ENABLED" || stored(alter+" ENABLE")) {
 				list = append(list, suspension{alter + " DISABLE", alter + " ENABLE"})
 			}
 		}),
 		oracle.Each(ctx, o.db.DB, `SELECT owner, table_name, column_name, generation_type FROM dba_tab_identity_cols`, nil,
 			[]any{&table.Schema, &table.Name, &column, &status}, func() {
-				if on := identity(table, column, "ALWAYS", ""); written[table] && (status == "ALWAYS" || theirs[on]) {
+				if on := identity(table, column, "ALWAYS", ""); written[table] && (status == "ALWAYS" || stored(on)) {
 					list = append(list, suspension{identity(table, column, "BY DEFAULT", ""), on})
 				}
 			}),
 		oracle.Each(ctx, o.db.DB, foreignKeysQuery, nil, []any{&table.Schema, &table.Name, &object.Name, &onDelete, &status, &validated, &parent.Schema, &parent.Name}, func() {
 			alter, name := "ALTER TABLE "+oracle.QuoteName(table), oracle.Quote(object.Name)
 			switch {
-			case status != "ENABLED" && !theirs[alter+validateKey+name] && !theirs[alter+enableKey+name]:
+			case status != "ENABLED" && !stored(alter+validateKey+name) && !stored(alter+enableKey+name):
 			case !written[table] || !allForeignKeys && (onDelete == "NO ACTION" || !written[parent]):
 				related[table], related[parent] = true, true
-			case validated == "VALIDATED" || theirs[alter+validateKey+name]:
+			case validated == "VALIDATED" || stored(alter+validateKey+name):
 				list = append(list, suspension{alter + " DISABLE CONSTRAINT " + name, alter + validateKey + name})
 			default:
 				list = append(list, suspension{alter + " DISABLE CONSTRAINT " + name, alter + enableKey + name})
@@ -71,7 +76,7 @@ func (o *owner) Ready(ctx context.Context, pairs []*change.Pair, allForeignKeys 
 	}
 	tx := o.Begin()
 	for _, s := range list {
-		tx.Exec(ctx, "DELETE FROM {SUSPENDED} WHERE XOUT = :1 AND RESTORED_BY = :2", o.Name, s.on)
+		tx.Exec(ctx, "DELETE FROM {SUSPENDED} WHERE XOUT = :1 AND RESTORED_BY IN (:2, :3)", o.Name, s.on, s.on+due)
 		tx.Exec(ctx, "INSERT INTO {SUSPENDED} (XOUT, RESTORED_BY) VALUES (:1, :2)", o.Name, s.on)
 	}
 	err = o.Commit(ctx, tx)
@@ -81,10 +86,14 @@ func (o *owner) Ready(ctx context.Context, pairs []*change.Pair, allForeignKeys 
 	return related, err
 }
 
-func (o *owner) suspendedByOthers(ctx context.Context) (map[string]bool, error) {
-	theirs := map[string]bool{}
+// suspended returns the stored statements of this migration, and of all others.
+func (o *owner) suspended(ctx context.Context) (mine, theirs map[string]bool, err error) {
+	mine, theirs = map[string]bool{}, map[string]bool{}
 	var on string
-	return theirs, o.EachNeighbour(ctx, "SELECT XOUT, RESTORED_BY FROM {SUSPENDED}", nil, []any{&on}, func(sqltarget.Neighbour) { theirs[on] = true })
+	if err := o.Each(ctx, "SELECT RESTORED_BY FROM {SUSPENDED} WHERE XOUT = :1", []any{&on}, func() { mine[on] = true }); err != nil {
+		return nil, nil, oracle.Explain("list what is switched off", err)
+	}
+	return mine, theirs, o.EachNeighbour(ctx, "SELECT XOUT, RESTORED_BY FROM {SUSPENDED}", nil, []any{&on}, func(sqltarget.Neighbour) { theirs[on] = true })
 }
 
 func identity(table change.Name, column, generation, options string) string {
@@ -110,46 +119,41 @@ func (o *owner) HandOver(ctx context.Context) error {
 	})
 }
 
-// restore runs what choose makes of each stored statement, unless that is empty, and forgets it if that completes it.
+// restore runs what choose makes of each stored statement, unless that is empty or another migration still needs the thing off.
+// It forgets the statement if that completes it.
 func (o *owner) restore(ctx context.Context, choose func(on string) (statement string, complete bool)) error {
-	var list []string
-	var on string
-	if err := o.Each(ctx, "SELECT RESTORED_BY FROM {SUSPENDED} WHERE XOUT = :1", []any{&on}, func() { list = append(list, on) }); err != nil {
-		return oracle.Explain("list what is switched off", err)
+	mine, _, err := o.suspended(ctx)
+	if err != nil || len(mine) == 0 {
+		return err
 	}
-	theirs, err := o.suspendedByOthers(ctx)
+	tx := o.Begin()
+	for on := range mine {
+		if _, complete := choose(on); complete && !strings.HasSuffix(on, due) {
+			tx.Exec(ctx, "UPDATE {SUSPENDED} SET RESTORED_BY = :1 WHERE XOUT = :2 AND RESTORED_BY = :3", on+due, o.Name, on)
+		}
+	}
+	if err := o.Commit(ctx, tx); err != nil {
+		return err
+	}
+	// Each marks before it looks, so of two that leave at once, at least one sees the other's mark.
+	mine, theirs, err := o.suspended(ctx)
 	if err != nil {
 		return err
 	}
-	for _, on := range slices.Sorted(slices.Values(list)) {
+	for _, stored := range slices.Sorted(maps.Keys(mine)) {
+		on := strings.TrimSuffix(stored, due)
 		statement, complete := choose(on)
-		if statement == "" {
-			continue
+		if statement != "" && !theirs[on] {
+			err = o.define(ctx, statement)
 		}
-		if theirs[on] {
-			err = o.leave(ctx, on, statement, complete)
-		} else if err = o.define(ctx, statement); err == nil && complete {
-			err = o.forget(ctx, on)
+		if err == nil && complete {
+			err = o.forget(ctx, stored)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// leave lets another migration bring something back, unless that one has just left it to this.
-func (o *owner) leave(ctx context.Context, on, statement string, complete bool) error {
-	if !complete {
-		return nil
-	}
-	if err := o.forget(ctx, on); err != nil {
-		return err
-	}
-	if theirs, err := o.suspendedByOthers(ctx); err != nil || theirs[on] {
-		return err
-	}
-	return o.define(ctx, statement)
 }
 
 func (o *owner) forget(ctx context.Context, on string) error {

@@ -2,6 +2,7 @@ package apply_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -148,24 +149,67 @@ func TestMigrationsKeepToTheirOwnRowsOfATable(t *testing.T) {
 	})
 }
 
-func TestWhatIsSwitchedOffComesBackWithTheLastMigrationThatWritesItsTable(t *testing.T) {
+// twoWriters returns two migrations that have switched off what one table has.
+func twoWriters(t *testing.T) (first, second *rig) {
 	ora := oracletest.New(t, `CREATE TABLE part (id NUMBER(9) GENERATED ALWAYS AS IDENTITY PRIMARY KEY, whole NUMBER(9) CONSTRAINT cascading REFERENCES part ON DELETE CASCADE);
 		CREATE TRIGGER stamp BEFORE INSERT ON part FOR EACH ROW CALL stamp_it; CREATE TRIGGER unused BEFORE INSERT ON part FOR EACH ROW CALL stamp_it; ALTER TRIGGER unused DISABLE`)
-	var rigs []*rig
-	for _, name := range []string{"first", "second"} {
-		r := open(t, ora, name)
-		owner, err := r.target.Own(t.Context(), change.Claim{Copy: "copy", Source: name})
-		r.must(err)
-		_, err = owner.Sink(t.Context(), []*change.Pair{r.pairs["part"]}, nil)
-		r.must(errors.Join(err, owner.Close()))
-		rigs = append(rigs, r)
+	first, second = open(t, ora, "first"), open(t, ora, "second")
+	first.switchOff()
+	second.switchOff()
+	return first, second
+}
+
+func (r *rig) switchOff() {
+	owner, err := r.target.Own(r.Context(), change.Claim{Copy: rand.Text(), Source: "source"})
+	r.must(err)
+	_, err = owner.Sink(r.Context(), []*change.Pair{r.pairs["part"]}, nil)
+	r.must(errors.Join(err, owner.Close()))
+}
+
+var (
+	switchedOff = []string{"BY DEFAULT", "DISABLED NOT VALIDATED", "STAMP DISABLED", "UNUSED DISABLED"}
+	switchedOn  = []string{"ALWAYS", "ENABLED VALIDATED", "STAMP ENABLED", "UNUSED DISABLED"}
+)
+
+func (r *rig) leave(want []string) {
+	r.Helper()
+	_, err := r.target.Forget(r.Context())
+	r.must(err)
+	r.want(`SELECT concat(status, ' ', validated) FROM sys.dba_constraints WHERE constraint_type = 'R' UNION ALL
+		SELECT trigger_name || ' ' || status FROM sys.dba_triggers UNION ALL SELECT generation_type FROM sys.dba_tab_identity_cols`, want...)
+}
+
+// failToLeave stops where the first stored statement would be forgotten.
+func (r *rig) failToLeave() {
+	r.Helper()
+	table := r.ora.PG.Lines("SELECT oid::regclass::text FROM pg_class WHERE relname ILIKE 'pontoon$suspended'")[0]
+	r.ora.PG.Exec("CREATE FUNCTION crash() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'crash'; END $$;" +
+		"CREATE TRIGGER crash BEFORE DELETE ON " + table + " EXECUTE FUNCTION crash()")
+	if _, err := r.target.Forget(r.Context()); err == nil {
+		r.Fatal("it has left")
 	}
-	for i, want := range [][]string{{"BY DEFAULT", "DISABLED NOT VALIDATED", "STAMP DISABLED"}, {"ALWAYS", "ENABLED VALIDATED", "STAMP ENABLED"}} {
-		_, err := rigs[i].target.Forget(t.Context())
-		rigs[i].must(err)
-		rigs[i].want(`SELECT concat(status, ' ', validated) FROM sys.dba_constraints WHERE constraint_type = 'R' UNION ALL
-			SELECT trigger_name || ' ' || status FROM sys.dba_triggers UNION ALL SELECT generation_type FROM sys.dba_tab_identity_cols`, append(want, "UNUSED DISABLED")...)
-	}
+	r.ora.PG.Exec("DROP FUNCTION crash CASCADE")
+}
+
+func TestWhatIsSwitchedOffComesBackWithTheLastMigrationThatWritesItsTable(t *testing.T) {
+	first, second := twoWriters(t)
+	first.leave(switchedOff)
+	second.leave(switchedOn)
+}
+
+func TestNothingIsLeftToAMigrationThatIsLeaving(t *testing.T) {
+	first, second := twoWriters(t)
+	first.failToLeave()
+	second.leave(switchedOn)
+	first.leave(switchedOn)
+}
+
+func TestAMigrationThatFailedToLeaveCanWriteAgain(t *testing.T) {
+	first, second := twoWriters(t)
+	first.failToLeave()
+	first.switchOff()
+	second.leave(switchedOff)
+	first.leave(switchedOn)
 }
 
 func TestValuesArriveExactlyOrStop(t *testing.T) {
@@ -255,6 +299,38 @@ func TestAPlainIndexDoesNotDisplaceAUniqueOne(t *testing.T) {
 	}}})
 	if strings.Contains(script.SQL, "PLAIN") || !strings.Contains(script.SQL, `CREATE UNIQUE INDEX "APP"."SOLE"`) {
 		t.Errorf("got %s", script.SQL)
+	}
+}
+
+func TestAForeignKeyIsCreatedOnlyWithAConstraintToReferTo(t *testing.T) {
+	number := change.Type{Family: change.Integer, Size: 4}
+	columns := []change.Column{{Name: "A", Type: number}, {Name: "B", Type: number}, {Name: "C", Type: number}}
+	parent, child := &change.Table{Name: change.Name{Schema: "APP", Name: "P"}, Columns: columns}, &change.Table{Name: change.Name{Schema: "APP", Name: "K"}, Columns: columns}
+	parent.Indexes = []change.Index{
+		{Name: "P_SOLE", Keys: []change.Expr{{{Column: "A"}}}, Unique: true}, {Name: "P_AGAIN", Keys: []change.Expr{{{Column: "A"}}}},
+		{Name: "P_PLAIN", Keys: []change.Expr{{{Column: "B"}}}}, {Name: "P_FREE", Keys: []change.Expr{{{Column: "C"}}}, Unique: true},
+	}
+	parent.Constraints = []change.Constraint{{Name: "P_LOOSE", Kind: change.Unique, Columns: []string{"A", "B"}}}
+	for _, to := range [][]string{{"A"}, {"B"}, {"B", "A"}} {
+		child.Constraints = append(child.Constraints,
+			change.Constraint{Name: "K_" + strings.Join(to, ""), Kind: change.ForeignKey, Columns: to, References: parent.Name, ReferencedColumns: to})
+	}
+	script, findings := new(apply.Target).Script(&change.Catalog{Tables: []*change.Table{child, parent}})
+	_, got, _ := strings.Cut(script.SQL, ");\n\n")
+	if want := `ALTER TABLE "APP"."P" ADD CONSTRAINT "P_SOLE" UNIQUE ("A");
+CREATE UNIQUE INDEX "APP"."P_FREE" ON "APP"."P" ("C");
+CREATE INDEX "APP"."P_PLAIN" ON "APP"."P" ("B");
+
+ALTER TABLE "APP"."K" ADD CONSTRAINT "K_A" FOREIGN KEY ("A") REFERENCES "APP"."P" ("A") DEFERRABLE INITIALLY DEFERRED;
+`; got != want {
+		t.Errorf("got %s", got)
+	}
+	var warned []string
+	for _, finding := range findings {
+		warned = append(warned, finding.Text)
+	}
+	if want := []string{"the constraint P_LOOSE is not created", "the constraint K_B is not created", "the constraint K_BA is not created"}; !slices.Equal(warned, want) {
+		t.Errorf("got %q", warned)
 	}
 }
 
