@@ -87,3 +87,13 @@ func TestMergeKeepsADeferrableKeyUniqueWhereNullsAreEqual(t *testing.T) {
 	wantEverywhere(items, "1:a 2:b 4:b 5:a", publisher, subscriber)
 	subscriber.wantConflicts(0, "(id)=(3) unique source")
 }
+
+func TestMergeKeepsADeferrableKeyUniqueThatIsWhollyNull(t *testing.T) {
+	publisher := postgresNode(t, "centre", "CREATE TABLE items (id int PRIMARY KEY, note text, shelf int UNIQUE NULLS NOT DISTINCT DEFERRABLE)")
+	subscriber := postgresNode(t, "east").subscribe(publisher, config.SourceWins)
+	publisher.exec("INSERT INTO items VALUES (1, 'a', NULL)")
+	subscriber.exec("INSERT INTO items VALUES (2, 'b', NULL)", "INSERT INTO items VALUES (3, 'c', 1)")
+	subscriber.sync()
+	wantEverywhere(items, "1:a 3:c", publisher, subscriber)
+	subscriber.wantConflicts(0, "(id)=(2) unique source")
+}
