@@ -59,7 +59,7 @@ func (t *table) holders(in *input, rows [][]change.Value) (with, from, where str
 }
 
 // keyEquals compares in a form that an index serves, but no hash or merge join.
-// With sequential scans off, probing is then the only plan, whatever the statistics say.
+// With sequential scans off, probing is then the only plan, though by the first column alone if the statistics count no rows.
 func (t *table) keyEquals(alias string, fields []string) string {
 	return strings.Join(t.keyTerms(alias, fields), " AND ")
 }
