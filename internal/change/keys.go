@@ -74,22 +74,36 @@ func (t *Table) Indexed(column string) bool {
 		slices.ContainsFunc(t.Indexes, func(x Index) bool { return leads(x.plainColumns()) })
 }
 
+// IndexedBehind reports whether an index has this column after its first.
+func (t *Table) IndexedBehind(column string) bool {
+	return slices.ContainsFunc(t.uniqueKeys(), func(k uniqueKey) bool { return slices.Index(k.columns, column) > 0 }) ||
+		slices.ContainsFunc(t.Indexes, func(x Index) bool {
+			return slices.IndexFunc(x.Keys, func(key Expr) bool { return slices.Contains(key, Term{Column: column}) }) > 0
+		})
+}
+
 // KeyEnforced reports whether the target itself keeps the pair's key unique and free of NULL, at all times.
-func (p *Pair) KeyEnforced() bool {
+func (p *Pair) KeyEnforced() bool { return p.KeyIndex() != nil }
+
+// KeyIndex returns the columns of the target's index that enforces the key, in its order, or nil.
+func (p *Pair) KeyIndex() []string {
 	if p.Keyless {
-		return false
+		return nil
 	}
-	var places []int
 	var names []string
 	for _, c := range p.Key {
 		if p.Columns[c] == NotCarried || !p.Target.Columns[p.Columns[c]].NotNull {
-			return false
+			return nil
 		}
-		places, names = append(places, p.Columns[c]), append(names, p.Target.Columns[p.Columns[c]].Name)
+		names = append(names, p.Target.Columns[p.Columns[c]].Name)
 	}
-	return slices.Equal(places, p.Target.Key) || slices.ContainsFunc(p.Target.uniqueKeys(), func(k uniqueKey) bool {
-		return k.immediate && slices.Equal(slices.Sorted(slices.Values(k.columns)), slices.Sorted(slices.Values(names)))
-	})
+	slices.Sort(names)
+	for _, k := range append([]uniqueKey{{p.Target.ColumnNames(p.Target.Key), true}}, p.Target.uniqueKeys()...) {
+		if k.immediate && slices.Equal(slices.Sorted(slices.Values(k.columns)), names) {
+			return k.columns
+		}
+	}
+	return nil
 }
 
 // RowsIndependent reports whether rows with different keys can never conflict in the target.

@@ -199,3 +199,5 @@ func startArray(w wire, n, text int) []byte {
 	}
 	return out
 }
+
+func arrayLength(array []byte) int { return int(be.Uint32(array[12:])) }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/system/postgres"
@@ -59,15 +58,19 @@ func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Valu
 		}
 	}
 	var in input
-	terms := t.keyTerms("t", in.keys(t, fitting))
-	for i, c := range t.key {
+	fields := in.keys(t, fitting)
+	where := t.eachKey("t", fields, func(c *column) string {
 		if nulls != nil && nulls[c.source].Kind == change.Null {
-			terms[i] = "t." + c.name + " IS NOT DISTINCT FROM NULL"
+			return "%[1]s IS NOT DISTINCT FROM NULL"
 		}
+		return equals(c)
+	})
+	if t.steered && nulls == nil {
+		where = t.steer(&in, "t", fields)
 	}
 	in.fields = append(in.fields, "generate_subscripts($1, 1) AS n")
 	query := t.statement(&in, anyCount, "SELECT u.n, t.* FROM %s, LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1 %s) t",
-		in.from(), join(qualified("t", t.columns)), t.rows, strings.Join(terms, " AND "), clause)
+		in.from(), join(qualified("t", t.columns)), t.rows, where, clause)
 	held := make([][]change.Value, len(keys))
 	var batch change.Batch
 	query.reads = func(cells [][]byte) {

@@ -17,7 +17,7 @@ type locator struct {
 func (t *table) locate(in *input, rows [][]change.Value) locator {
 	fields := in.keys(t, rows)
 	if t.enforced {
-		return locator{from: in.from(), where: t.keyEquals("t", fields)}
+		return locator{from: in.from(), where: t.probe(in, fields, len(rows))}
 	}
 	// Equal rows on each side are numbered, and the nth meets the nth. Only a
 	// hash or a merge can make a FULL JOIN, so no estimate turns it quadratic.
@@ -53,30 +53,9 @@ func (t *table) locate(in *input, rows [][]change.Value) locator {
 func (t *table) holders(in *input, rows [][]change.Value) (with, from, where string) {
 	fields := in.keys(t, rows)
 	if t.enforced {
-		return "", in.from(), t.keyEquals("t", fields)
+		return "", in.from(), t.probe(in, fields, len(rows))
 	}
 	return t.wanted(in, fields) + " ", "(SELECT) u", t.isWanted(fields, rows)
-}
-
-// keyEquals compares in a form that an index serves, but no hash or merge join.
-// With sequential scans off, probing is then the only plan, though by the first column alone if the statistics count no rows.
-func (t *table) keyEquals(alias string, fields []string) string {
-	return strings.Join(t.keyTerms(alias, fields), " AND ")
-}
-
-func (t *table) keyTerms(alias string, fields []string) []string {
-	terms := make([]string, len(t.key))
-	for i, c := range t.key {
-		switch {
-		case c.Type.Family == change.Other || c.Type.Family == change.Enum:
-			terms[i] = fmt.Sprintf("%s.%s::%s BETWEEN %s AND %[4]s", alias, c.name, c.Type.Base, fields[i])
-		case len(t.key) == 1 && t.pair.Target.Partitioning == nil: // quicker, but it bounds no further column and prunes no hash partition
-			terms[i] = fmt.Sprintf("%s.%s BETWEEN %s AND %[3]s", alias, c.name, fields[i])
-		default:
-			terms[i] = fmt.Sprintf("%s.%s = ANY (ARRAY[%s])", alias, c.name, fields[i])
-		}
-	}
-	return terms
 }
 
 func (t *table) wanted(in *input, fields []string) string {

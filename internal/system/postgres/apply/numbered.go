@@ -34,7 +34,7 @@ func (t *table) deleteRanges(rows [][]change.Value) (statement, bool) {
 		}
 		lasts[len(lasts)-1] = row
 	}
-	if len(firsts) > len(rows)/shortestRun {
+	if len(firsts) > len(rows)/shortestRun || t.steered && len(firsts) > 1 {
 		return statement{}, false
 	}
 	var in input
@@ -57,6 +57,7 @@ func (t *table) dense(updates []fold.Update) bool {
 // With nested loops off, every plan for that takes linear time, whatever the statistics say.
 func (t *table) locateInRange(in *input, rows [][]change.Value) locator {
 	key := t.numberedBy()
+	in.without = "enable_nestloop"
 	field := in.values(key, rows)
 	first, last := in.scalar(rows[0][key.source].N), in.scalar(rows[len(rows)-1][key.source].N)
 	return locator{from: in.from(), where: fmt.Sprintf("t.%s = %s AND t.%[1]s BETWEEN %[3]s AND %s", key.name, field, first, last)}

@@ -221,7 +221,7 @@ func (o *owner) writer(ctx context.Context) (*session, error) {
 	}
 	// With the server's default compression, large values take several times as long.
 	_, err = conn.Exec(ctx, `SET session_replication_role = replica; SET plan_cache_mode = force_generic_plan;
-		SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_memoize = off; SET work_mem = '32MB';
+		SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_memoize = off; SET enable_incremental_sort = off; SET work_mem = '32MB';
 		SELECT set_config(name, 'lz4', false) FROM pg_settings WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals)`)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("enter the replica role: %w", err), closeConn(conn))

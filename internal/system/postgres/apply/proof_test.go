@@ -5,11 +5,8 @@ import (
 	"testing"
 
 	"github.com/pontoon-db/pontoon/internal/change"
-	"github.com/pontoon-db/pontoon/internal/change/changetest"
 	"github.com/pontoon-db/pontoon/internal/scratch/pgtest"
 )
-
-func TestMain(m *testing.M) { pgtest.Main(m) }
 
 func TestAProofFindsWhatTheReplicaRoleLetsPass(t *testing.T) {
 	db := pgtest.New(t, `
@@ -26,20 +23,7 @@ func TestAProofFindsWhatTheReplicaRoleLetsPass(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	target, err := Open(ctx, Options{URL: db.URL, Name: "proof", Schema: "pontoon_proof"})
-	must(err)
-	defer target.Close()
-	catalog, err := target.Catalog(ctx, func(change.Name) bool { return true })
-	must(err)
-	tables := map[string]*change.Table{}
-	var pairs []*change.Pair
-	for _, table := range catalog.Tables {
-		tables[table.Name.Name], pairs = table, append(pairs, changetest.PairOf(table))
-	}
-	o, err := target.Own(ctx, change.Claim{Copy: "one", Source: "there"})
-	must(err)
-	defer o.Close()
-	must(o.SetSlots(ctx, change.Slots{Positions: map[string]change.Position{"slot1": "0"}}))
+	o, tables, pairs := own(t, db)
 	proof, err := o.(change.Prover).Prove(ctx, pairs)
 	must(err)
 	defer proof.Close()
@@ -47,12 +31,6 @@ func TestAProofFindsWhatTheReplicaRoleLetsPass(t *testing.T) {
 	must(err)
 	defer sink.Close()
 
-	row := func(numbers ...int64) (values []change.Value) {
-		for _, n := range numbers {
-			values = append(values, change.IntValue(n))
-		}
-		return values
-	}
 	child, parent, other := tables["child"], tables["parent"], tables["other"]
 	for i, step := range []struct {
 		change.Change

@@ -17,6 +17,7 @@ type statement struct {
 	params  [][]byte
 	columns []string // as an input's
 	stream  []byte   // the data of a COPY
+	without string   // as an input's
 	want    int
 	err     error        // why it cannot be sent
 	phase   change.Phase // of an error that the server finds in it
@@ -32,7 +33,7 @@ const anyCount = -1
 const copyFrom = 2000
 
 func (t *table) statement(in *input, want int, format string, args ...any) statement {
-	return statement{table: t, sql: fmt.Sprintf(format, args...), params: in.params, columns: in.columns, want: want, err: in.err}
+	return statement{table: t, sql: fmt.Sprintf(format, args...), params: in.params, columns: in.columns, without: in.without, want: want, err: in.err}
 }
 
 // appendNet appends the statements that carry out a net effect.
@@ -49,10 +50,11 @@ func (t *table) appendNet(list []statement, net fold.Net) []statement {
 	return t.appendInserts(list, net.Inserts, copyFrom)
 }
 
+// vacant asks for the ctid, or the planner might scan a whole index in place of the table.
 func (t *table) vacant(rows [][]change.Value) statement {
 	var in input
 	with, from, where := t.holders(&in, rows)
-	return t.statement(&in, 0, "%sSELECT FROM %s t, %s WHERE %s", with, t.rows, from, where)
+	return t.statement(&in, 0, "%sSELECT t.ctid FROM %s t, %s WHERE %s", with, t.rows, from, where)
 }
 
 func (t *table) delete(rows [][]change.Value) statement {
@@ -76,7 +78,7 @@ func (t *table) appendUpdates(list []statement, updates []fold.Update) []stateme
 	if !t.dense(updates) {
 		return append(list, t.update(updates, t.locate))
 	}
-	return append(list, control("SET LOCAL enable_nestloop = off"), t.update(updates, t.locateInRange), control("SET LOCAL enable_nestloop TO DEFAULT"))
+	return append(list, t.update(updates, t.locateInRange))
 }
 
 func (t *table) update(updates []fold.Update, locate func(*input, [][]change.Value) locator) statement {
@@ -115,7 +117,7 @@ func (t *table) update(updates []fold.Update, locate func(*input, [][]change.Val
 	}
 	l := locate(&in, before)
 	if len(sets) == 0 {
-		return t.statement(&in, len(updates), "%sSELECT FROM %s t, %s WHERE %s%s", l.with, t.rows, l.from, l.where, unchanged)
+		return t.statement(&in, len(updates), "%sSELECT t.ctid FROM %s t, %s WHERE %s%s", l.with, t.rows, l.from, l.where, unchanged)
 	}
 	return t.statement(&in, len(updates), "%sUPDATE %s t SET %s FROM %s WHERE %s%s", l.with, t.rows, join(sets), l.from, l.where, unchanged)
 }

@@ -16,6 +16,9 @@ type table struct {
 	columns  []*column
 	key      []*column
 	enforced bool
+	// steered says that stale statistics could make the planner use a part of the key's index, or another one.
+	steered     bool
+	first, last *column // of that index
 	// blind says that rows which differ can have one key: it is keyless, and holds LOBs.
 	blind bool
 }
@@ -54,6 +57,7 @@ func newTable(pair *change.Pair) *table {
 			t.key = append(t.key, c)
 		}
 	}
+	t.findEnds()
 	t.blind = pair.Keyless && len(t.key) < len(t.columns)
 	return t
 }
@@ -78,12 +82,13 @@ func (e *misfitError) Error() string {
 }
 
 // An input is the rows that a statement works from, bound as one array per
-// column. Its SQL depends only on which columns there are, so it is prepared once.
+// column. Its SQL depends only on which columns there are, and on whether there is one row, so it is seldom prepared.
 type input struct {
 	fields   []string
 	computed []string // further fields, from the first ones
 	params   [][]byte
 	columns  []string // whose values each of params holds, or ""
+	without  string   // a planner setting that must be off
 	err      error
 }
 
@@ -101,6 +106,9 @@ func (in *input) bind(array []byte, w wire, cast string) string {
 	in.params, in.columns = append(in.params, array), append(in.columns, "")
 	field := fmt.Sprint("f", len(in.params))
 	element := fmt.Sprintf("unnest($%d::%s[])", len(in.params), w.name)
+	if arrayLength(array) == 1 { // the statement then needs no join
+		element = fmt.Sprintf("($%d::%s[])[1]", len(in.params), w.name)
+	}
 	in.fields = append(in.fields, fmt.Sprintf(cast, element)+" AS "+field)
 	return "u." + field
 }

@@ -33,7 +33,7 @@ type trip struct {
 
 // run sends what is pending and then the statements, in order, and returns the first failure.
 func (s *session) run(ctx context.Context, statements []statement) error {
-	t := s.newTrip(append(s.pending, statements...))
+	t := s.newTrip(appendWithSettings(s.pending, statements))
 	if s.pending = nil; len(t.statements) == 0 || ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -55,6 +55,18 @@ func (s *session) run(ctx context.Context, statements []statement) error {
 		return unwritten(cmp.Or(ctx.Err(), err))
 	}
 	return outcome
+}
+
+func appendWithSettings(list, statements []statement) []statement {
+	list = slices.Grow(list, len(statements))
+	for _, st := range statements {
+		if st.without == "" {
+			list = append(list, st)
+		} else {
+			list = append(list, control("SET LOCAL "+st.without+" = off"), st, control("SET LOCAL "+st.without+" TO DEFAULT"))
+		}
+	}
+	return list
 }
 
 func (s *session) newTrip(statements []statement) *trip {

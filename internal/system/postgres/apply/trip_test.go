@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -69,22 +68,17 @@ func TestACancelledTripEndsWhileTheServerWaitsForALock(t *testing.T) {
 	if err := holder.run(t.Context(), []statement{control("LOCK notes")}); err != nil {
 		t.Fatal(err)
 	}
-	awaitWaiters := func(want string) {
-		for db.Lines("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'")[0] != want {
-			time.Sleep(10 * time.Millisecond)
-		}
-	}
 	ctx, cancel := context.WithCancel(t.Context())
 	ended := make(chan error)
 	go func() { ended <- s.run(ctx, []statement{copyNotes(1, 20_000), control("COMMIT")}) }()
-	awaitWaiters("1")
+	awaitWaiters(db, "1")
 
 	cancel()
 
 	if err := <-ended; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want the cancellation", err)
 	}
-	awaitWaiters("0")
+	awaitWaiters(db, "0")
 	if err := holder.rollback(t.Context()); err != nil {
 		t.Fatal(err)
 	}

@@ -87,7 +87,7 @@ func (t *table) fetch(c *change.Change) statement {
 	var in input
 	fields := in.keys(t, [][]change.Value{c.Before()})
 	return t.statement(&in, anyCount, `WITH gone AS (DELETE FROM %s t USING %s WHERE %s RETURNING t.*)
-		INSERT INTO %s (%s, pontoon_seq) SELECT %[5]s, 0 FROM gone`, t.rows, in.from(), t.keyEquals("t", fields), t.room(), t.stored())
+		INSERT INTO %s (%s, pontoon_seq) SELECT %[5]s, 0 FROM gone`, t.rows, in.from(), t.probe(&in, fields, 1), t.room(), t.stored())
 }
 
 // choose finds which of the waiting rows with the change's key is meant: by its

@@ -1,0 +1,126 @@
+package apply
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/pontoon-db/pontoon/internal/change"
+	"github.com/pontoon-db/pontoon/internal/scratch/pgtest"
+)
+
+// Rows have one tenant, many ids, and two lines for each.
+const (
+	tenantColumns = "(tenant int NOT NULL, id int NOT NULL, line int NOT NULL, n int, PRIMARY KEY "
+	unvacuumed    = " WITH (autovacuum_enabled = off)"
+	tenantRows    = 16_000
+)
+
+var tenantTables = map[string]string{
+	"composite":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed,
+	"reordered":    "CREATE TABLE # " + tenantColumns + "(line, tenant, id))" + unvacuumed,
+	"with_prefix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant)",
+	"with_suffix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (line)",
+	"single":       "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
+	"single_again": "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
+	"hashed": "CREATE TABLE # " + tenantColumns + `(tenant, id)) PARTITION BY HASH (id); CREATE INDEX ON # (tenant);
+		DO $$ BEGIN FOR p IN 0..49 LOOP
+			EXECUTE format('CREATE TABLE #_%s PARTITION OF # FOR VALUES WITH (MODULUS 50, REMAINDER %1$s)` + unvacuumed + `', p);
+		END LOOP; END $$`,
+}
+
+var staleStatistics = map[string]string{
+	"missing": "",
+	"empty":   "INSERT INTO # SELECT g, g, g FROM generate_series(1, 200) g; DELETE FROM #; ANALYZE #",
+	"unlike":  "INSERT INTO # SELECT -g, -g, -g FROM generate_series(1, 200) g; ANALYZE #",
+}
+
+func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
+	db, ctx := pgtest.New(t), t.Context()
+	for shape, define := range tenantTables {
+		for age, analyze := range staleStatistics {
+			db.Exec(strings.ReplaceAll(define+";"+analyze, "#", shape+"_"+age))
+			db.Exec(fmt.Sprintf("INSERT INTO %s_%s SELECT 1, g, g %% 2, 0 FROM generate_series(1, %d) g", shape, age, tenantRows))
+		}
+	}
+	o, _, pairs := own(t, db)
+	opened, err := o.Sink(ctx, pairs, []string{"slot1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer opened.Close()
+	s := opened.(*sink)
+	reads := func() (n int) {
+		s.begin()
+		err := errors.Join(s.run(ctx, nil), s.conn.QueryRow(ctx, `SELECT sum(pg_stat_get_xact_blocks_fetched(oid) + pg_stat_get_xact_tuples_returned(oid))
+			FROM pg_class WHERE relnamespace = 'public'::regnamespace`).Scan(&n))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return n
+	}
+	const rows, mostReads = 24, 40 // for each row
+	for _, pair := range pairs {
+		var updates, deletes, passing []change.Change
+		var keys [][]change.Value
+		for i := range int64(rows) {
+			id := tenantRows - 100*(i/6) - i
+			old, absent := row(1, id, id%2, 0), row(1, tenantRows+1+i, 1, 0)
+			keys = append(keys, old)
+			updates = append(updates, change.Change{Op: change.Update, Table: pair.Source, New: row(1, id, id%2, 1)})
+			deletes = append(deletes, change.Change{Op: change.Delete, Table: pair.Source, Old: old})
+			passing = append(passing, change.Change{Op: change.Insert, Table: pair.Source, New: absent}, change.Change{Op: change.Delete, Table: pair.Source, Old: absent})
+		}
+		work := map[string]func() error{
+			"updates":            func() error { return s.Prepare(updates)(ctx) },
+			"deletes":            func() error { return s.Prepare(deletes)(ctx) },
+			"rows that pass":     func() error { return s.Prepare(passing)(ctx) },
+			"rows that are held": func() error { _, err := s.Hold(ctx, pair, keys); return err },
+		}
+		if len(pair.Target.Indexes) == 0 { // a lone change is planned as an application's would be
+			work["a lone update"] = func() error { return s.Prepare(updates[:1])(ctx) }
+		}
+		for name, do := range work {
+			before := reads()
+			if err := do(); err != nil {
+				t.Fatalf("%s, %s: %v", pair.Target.Name, name, err)
+			}
+			if n := reads() - before; n > rows*mostReads {
+				t.Errorf("%s, %s: %d blocks and rows were read", pair.Target.Name, name, n)
+			}
+			if err := s.Rollback(ctx); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestARowThatAnotherSessionChangesMeanwhileIsStillUpdated(t *testing.T) {
+	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); INSERT INTO lines VALUES (1, 1, 0, 0), (1, 2, 0, 0)"), t.Context()
+	o, tables, pairs := own(t, db)
+	s, err := o.Sink(ctx, pairs, []string{"slot1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	other := openSession(t, db.URL)
+	if err := other.run(ctx, []statement{control("UPDATE lines SET line = 7 WHERE id = 2")}); err != nil {
+		t.Fatal(err)
+	}
+	var updates []change.Change
+	for id := range int64(2) {
+		values := row(1, id+1, 0, 5)
+		values[2] = change.Value{}
+		updates = append(updates, change.Change{Op: change.Update, Table: tables["lines"], New: values})
+	}
+	written := make(chan error)
+	go func() { written <- s.Prepare(updates)(ctx) }()
+	awaitWaiters(db, "1")
+
+	if err := errors.Join(other.run(ctx, []statement{control("COMMIT")}), <-written, s.Commit(ctx, &change.Event{Position: "1"})); err != nil {
+		t.Fatal(err)
+	}
+
+	db.Want("SELECT string_agg(concat(id, line, n), ' ' ORDER BY id) FROM lines", "105 275")
+}
