@@ -1,7 +1,6 @@
 package apply
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 	"github.com/pontoon-db/pontoon/internal/system/postgres"
@@ -19,6 +17,7 @@ import (
 const (
 	stageTables      = "tables"
 	stageIndexes     = "indexes"
+	stageStatistics  = "statistics"
 	stageKeys        = "keys"
 	stageForeignKeys = "foreign keys"
 )
@@ -56,10 +55,10 @@ func (s schema) Create(ctx context.Context, missing *change.Catalog) error {
 	if len(definition.Tables) == 0 {
 		return nil
 	}
-	created := make([]string, len(missing.Tables))
+	created, analyses := make([]string, len(missing.Tables)), make([]postgres.Statement, len(missing.Tables))
 	for i, table := range missing.Tables {
 		created[i] = postgres.QuoteName(table.Name)
-		definition.ForeignKeys = append(definition.ForeignKeys, postgres.Statement{Table: table.Name, SQL: "ANALYZE " + created[i]})
+		analyses[i] = postgres.Statement{Table: table.Name, SQL: "ANALYZE " + created[i]}
 	}
 	err = s.transact(ctx, func(tx pgx.Tx) error {
 		// A table that was dropped and is made again starts afresh.
@@ -68,6 +67,7 @@ func (s schema) Create(ctx context.Context, missing *change.Catalog) error {
 		batch.Queue(s.sql(`WITH gone AS (DELETE FROM {loads} WHERE xout = $1 AND target IN (SELECT unnest($2::text[])) RETURNING id)
 			DELETE FROM {chunks} WHERE load IN (SELECT id FROM gone)`), s.name, created)
 		s.store(&batch, stageIndexes, definition.Indexes, nil)
+		s.store(&batch, stageStatistics, analyses, nil)
 		s.store(&batch, stageKeys, definition.Keys, nil)
 		s.store(&batch, stageForeignKeys, definition.ForeignKeys, nil)
 		s.store(&batch, stageTables, definition.Tables, &left)
@@ -122,7 +122,7 @@ func (s schema) carryOutAll(ctx context.Context, steps []step) error {
 
 func (s schema) carryOut(ctx context.Context, tx pgx.Tx, steps []step) error {
 	// Functions may be defined ahead of the tables that their bodies name.
-	_, err := tx.Exec(ctx, "SET LOCAL check_function_bodies = off; "+postgres.UnlessSet("maintenance_work_mem", "256MB"))
+	_, err := tx.Exec(ctx, "SET LOCAL check_function_bodies = off; "+useMemory(mostMemory))
 	if err != nil {
 		return err
 	}
@@ -155,39 +155,6 @@ func (s schema) explain(failed step, err error) error {
 func (s schema) Deferred(ctx context.Context) (left bool, err error) {
 	err = s.pool.QueryRow(ctx, s.sql("SELECT EXISTS (SELECT FROM {deferred} WHERE xout = $1)"), postgres.Once, s.name).Scan(&left)
 	return left, err
-}
-
-// BuildIndexes implements change.Schema.
-func (s schema) BuildIndexes(ctx context.Context, parallel int) error {
-	steps, err := s.steps(ctx, stageIndexes)
-	if err != nil {
-		return err
-	}
-	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(b.Bytes, a.Bytes) })
-	var total int64
-	for _, step := range steps {
-		total += step.Bytes
-	}
-	group, building := errgroup.WithContext(ctx)
-	group.SetLimit(max(parallel, 1))
-	for i, step := range steps {
-		// The server's own workers cost half as much again, and help only a build that outlasts the others.
-		outlasts := step.Bytes*int64(parallel) >= min(2, int64(parallel))*total
-		group.Go(func() error {
-			return s.transact(building, func(tx pgx.Tx) error {
-				if !outlasts {
-					if _, err := tx.Exec(building, postgres.UnlessSet("max_parallel_maintenance_workers", "0")); err != nil {
-						return err
-					}
-				}
-				return s.carryOut(building, tx, steps[i:i+1])
-			})
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return s.carryOutEach(ctx, stageKeys)
 }
 
 // AddForeignKeys implements change.Schema. Each locks two tables, so several at once could deadlock.
