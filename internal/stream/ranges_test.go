@@ -23,19 +23,19 @@ func TestAPurgeDeletesExactlyItsKeysAndNoticesAMissingOne(t *testing.T) {
 
 func TestABulkUpdateChangesExactlyItsKeysAndNoticesAMissingOne(t *testing.T) {
 	// The statistics are those of an empty table.
-	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n int); ANALYZE t; INSERT INTO t SELECT g, 0 FROM generate_series(-3000, 9000) g WHERE g <> 7000")
-	r.window = 10_000
+	r := newRig(t, "CREATE TABLE t (id int PRIMARY KEY, n int); ANALYZE t; INSERT INTO t SELECT g, 0 FROM generate_series(-3000, 41000) g WHERE g <> 39000")
+	r.window = 20_000 // which takes several statements
 	everyOther := func(from, to int) (updates []change.Change) {
 		for id := to; id >= from; id -= 2 {
 			updates = append(updates, r.update("t", fmt.Sprint(id, "|-"), fmt.Sprint(id, "|", id)))
 		}
 		return updates
 	}
-	r.commit(everyOther(-2000, 4000)...)
+	r.commit(everyOther(-2000, 20000)...)
 	r.must(r.run())
-	r.commit(everyOther(4002, 8000)...)
-	r.wantIncident("UPDCNT0 UPDATE (id)=(7000)")
-	r.db.Want("SELECT count(*) FROM t WHERE n <> CASE WHEN id BETWEEN -2000 AND 4000 AND id % 2 = 0 THEN id ELSE 0 END", "0")
+	r.commit(everyOther(20002, 40000)...)
+	r.wantIncident("UPDCNT0 UPDATE (id)=(39000)")
+	r.db.Want("SELECT count(*) FROM t WHERE n <> CASE WHEN id BETWEEN -2000 AND 20000 AND id % 2 = 0 THEN id ELSE 0 END", "0")
 }
 
 // Rereading the table for each of these rows would outlast the rig's patience.

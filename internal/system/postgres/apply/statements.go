@@ -32,6 +32,9 @@ const anyCount = -1
 // copyFrom is the number of rows from which COPY surely repays its setup, which cannot be prepared.
 const copyFrom = 2000
 
+// cachedCells is about how many values a join can hash within the processor's cache.
+const cachedCells = 16_000
+
 func (t *table) statement(in *input, want int, format string, args ...any) statement {
 	return statement{table: t, sql: fmt.Sprintf(format, args...), params: in.params, columns: in.columns, without: in.without, want: want, err: in.err}
 }
@@ -78,7 +81,10 @@ func (t *table) appendUpdates(list []statement, updates []fold.Update) []stateme
 	if !t.dense(updates) {
 		return append(list, t.update(updates, t.locate))
 	}
-	return append(list, t.update(updates, t.locateInRange))
+	for part := range slices.Chunk(updates, cachedCells/len(t.columns)) {
+		list = append(list, t.update(part, t.locateInRange))
+	}
+	return list
 }
 
 func (t *table) update(updates []fold.Update, locate func(*input, [][]change.Value) locator) statement {
