@@ -56,6 +56,11 @@ var shapes = []scenario{{
 	title: "Text and composite keys",
 	work:  "UPDATE lines SET amount = 0 WHERE line < 3; DELETE FROM lines WHERE line = 3",
 }, {
+	name: "stale", tables: "CREATE TABLE orders (tenant int, id int, amount int, PRIMARY KEY (tenant, id)); CREATE INDEX ON orders (tenant)",
+	rows:  "INSERT INTO orders SELECT -g, g, 0 FROM generate_series(1, 1000) g",
+	title: "A table outgrows its statistics",
+	work:  "INSERT INTO orders SELECT 1, g, g FROM generate_series(1, {500000}) g; UPDATE orders SET amount = 0 WHERE id % 2 = 0; DELETE FROM orders WHERE id % 10 = 1",
+}, {
 	name: "unique", tables: accounts + "; CREATE UNIQUE INDEX ON accounts (name)", rows: fillAccounts("1", "{500000}"),
 	title: "A second unique index",
 	work:  "UPDATE accounts SET name = name || ' renamed'; " + fillAccounts("1 + {500000}", "{1000000}"),
