@@ -44,8 +44,14 @@ func (l *Log) Append(record []byte) (err error) {
 	return nil
 }
 
-// Reader returns a reader of all that has been appended so far.
-func (l *Log) Reader() (*LogReader, error) { return l.section(0, l.size) }
+// Drain returns a reader of all records, which gives the disk back as it goes. Only Clear may follow.
+func (l *Log) Drain() (*LogReader, error) {
+	reader, err := l.section(0, l.size)
+	if err == nil && l.size > drainBytes {
+		reader.input.Reset(&drain{file: l.file})
+	}
+	return reader, err
+}
 
 func (l *Log) section(offset, size int64) (*LogReader, error) {
 	if l.file != nil {

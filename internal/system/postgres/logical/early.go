@@ -78,7 +78,7 @@ func (e *early) commit(m *message, d *decoder) (err error) {
 	d.start(start, t.at)
 	delete(e.open, id)
 	e.committed = t
-	t.reader, err = t.messages.Reader()
+	t.reader, err = t.messages.Drain()
 	return err
 }
 
