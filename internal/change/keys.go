@@ -74,36 +74,53 @@ func (t *Table) Indexed(column string) bool {
 		slices.ContainsFunc(t.Indexes, func(x Index) bool { return leads(x.plainColumns()) })
 }
 
-// IndexedBehind reports whether an index has this column after its first.
-func (t *Table) IndexedBehind(column string) bool {
-	return slices.ContainsFunc(t.uniqueKeys(), func(k uniqueKey) bool { return slices.Index(k.columns, column) > 0 }) ||
-		slices.ContainsFunc(t.Indexes, func(x Index) bool {
-			return slices.IndexFunc(x.Keys, func(key Expr) bool { return slices.Contains(key, Term{Column: column}) }) > 0
-		})
+// IndexesOn counts the indexes that hold any of these columns, with those of constraints and of single partitions.
+func (t *Table) IndexesOn(columns []string) (n int) {
+	wanted := func(column string) bool { return slices.Contains(columns, column) }
+	for _, c := range t.Constraints {
+		if c.Kind != Check && c.Kind != ForeignKey && slices.ContainsFunc(c.Columns, wanted) {
+			n++
+		}
+	}
+	for _, x := range t.Indexes {
+		if slices.ContainsFunc(slices.Concat(x.Keys...), func(term Term) bool { return wanted(term.Column) }) {
+			n++
+		}
+	}
+	if t.Partitioning != nil {
+		for _, part := range t.Partitioning.Partitions {
+			n += (&Table{Constraints: part.Constraints, Indexes: part.Indexes, Partitioning: part.Partitioning}).IndexesOn(columns)
+		}
+	}
+	return n
 }
 
 // KeyEnforced reports whether the target itself keeps the pair's key unique and free of NULL, at all times.
-func (p *Pair) KeyEnforced() bool { return p.KeyIndex() != nil }
+func (p *Pair) KeyEnforced() bool {
+	places := p.keyInTarget()
+	return places != nil && (slices.Equal(places, p.Target.Key) || p.KeyIndex() != nil)
+}
 
-// KeyIndex returns the columns of the target's index that enforces the key, in its order, or nil.
+// KeyIndex returns the columns of an index that enforces the key, in its order. It is nil unless there is one with no options.
 func (p *Pair) KeyIndex() []string {
-	if p.Keyless {
-		return nil
-	}
-	var names []string
-	for _, c := range p.Key {
-		if p.Columns[c] == NotCarried || !p.Target.Columns[p.Columns[c]].NotNull {
-			return nil
-		}
-		names = append(names, p.Target.Columns[p.Columns[c]].Name)
-	}
-	slices.Sort(names)
-	for _, k := range append([]uniqueKey{{p.Target.ColumnNames(p.Target.Key), true}}, p.Target.uniqueKeys()...) {
+	names := slices.Sorted(slices.Values(p.Target.ColumnNames(p.keyInTarget())))
+	for _, k := range p.Target.uniqueKeys() {
 		if k.immediate && slices.Equal(slices.Sorted(slices.Values(k.columns)), names) {
 			return k.columns
 		}
 	}
 	return nil
+}
+
+// keyInTarget returns the places of the key's columns, or nil unless all are there and never NULL.
+func (p *Pair) keyInTarget() (places []int) {
+	for _, c := range p.Key {
+		if p.Keyless || p.Columns[c] == NotCarried || !p.Target.Columns[p.Columns[c]].NotNull {
+			return nil
+		}
+		places = append(places, p.Columns[c])
+	}
+	return places
 }
 
 // RowsIndependent reports whether rows with different keys can never conflict in the target.

@@ -15,10 +15,11 @@ type locator struct {
 
 // locate must be called after everything else is bound to the input.
 func (t *table) locate(in *input, rows [][]change.Value) locator {
-	fields := in.keys(t, rows)
 	if t.enforced {
-		return locator{from: in.from(), where: t.probe(in, fields, len(rows))}
+		where := t.probe(in, rows, t.pair.NoRow == change.NoRowStops)
+		return locator{from: in.from(), where: where}
 	}
+	fields := in.keys(t, rows)
 	// Equal rows on each side are numbered, and the nth meets the nth. Only a
 	// hash or a merge can make a FULL JOIN, so no estimate turns it quadratic.
 	var only string
@@ -51,10 +52,11 @@ func (t *table) locate(in *input, rows [][]change.Value) locator {
 
 // holders returns a query for every row that has the key of one of these.
 func (t *table) holders(in *input, rows [][]change.Value) (with, from, where string) {
-	fields := in.keys(t, rows)
 	if t.enforced {
-		return "", in.from(), t.probe(in, fields, len(rows))
+		where = t.probe(in, rows, false)
+		return "", in.from(), where
 	}
+	fields := in.keys(t, rows)
 	return t.wanted(in, fields) + " ", "(SELECT) u", t.isWanted(fields, rows)
 }
 

@@ -46,7 +46,7 @@ func (t *table) deleteRanges(rows [][]change.Value) (statement, bool) {
 func (t *table) dense(updates []fold.Update) bool {
 	const fewest, sparsest = 1000, 4
 	key := t.numberedBy()
-	if key == nil || len(updates) < fewest || len(t.pair.Funcs) > 0 || t.steered {
+	if key == nil || len(updates) < fewest || len(t.pair.Funcs) > 0 {
 		return false
 	}
 	width := uint64(updates[len(updates)-1].Before[key.source].N - updates[0].Before[key.source].N)

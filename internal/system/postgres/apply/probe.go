@@ -8,46 +8,61 @@ import (
 	"github.com/pontoon-db/pontoon/internal/change"
 )
 
-// probe finds each row of the input through the index of an enforced key.
-func (t *table) probe(in *input, fields []string, rows int) string {
+// probe finds each of the rows through the index of an enforced key. Present says that all should be there.
+func (t *table) probe(in *input, rows [][]change.Value, present bool) (where string) {
+	if len(rows) == 1 && !slices.ContainsFunc(t.key, func(c *column) bool { return c.function != nil }) {
+		return t.eachKey("t", in.constants(t.key, rows), equals)
+	}
+	fields := in.keys(t, rows)
 	switch {
-	case rows == 1: // its values are constants to the planner
-		return t.eachKey("t", fields, equals)
-	case !t.steered:
+	case !t.steered && len(t.key) > 1:
+		// ANY leaves no use for the index's order, and so for a scan of all of it. On a later column, the planner may ignore it.
+		return t.eachKey("t", fields, func(c *column) string {
+			if c == t.index[0] {
+				return among(c)
+			}
+			return equals(c)
+		})
+	case !t.steered || len(rows) == 1:
 		return t.keyEquals("t", fields)
 	}
 	// A row that another session changes meanwhile is missed. The count then fails, and the rows are tried apart.
-	where := "t.ctid = (SELECT k.ctid FROM " + t.rows + " k WHERE " + t.steer(in, "k", fields) + " LIMIT 1)"
-	if t.pair.Target.Partitioning != nil {
-		where += " AND " + t.eachKey("t", fields, prunes)
-	}
-	return where
+	return "t.ctid = (SELECT k.ctid FROM " + t.rows + " k WHERE " + t.steer(in, "k", fields, present) + " LIMIT 1)" + t.prune("t", fields)
 }
 
-// steer compares the key so that its ends are no constants to the planner, and asks for the order
-// of these. With sorting off, an index that lacks either end cannot serve, whatever the statistics say.
-func (t *table) steer(in *input, alias string, fields []string) string {
+// steer hides from the planner that the key's columns are constant, and asks for their order.
+// With sorting off, only the key's index can then serve, whatever the statistics say.
+func (t *table) steer(in *input, alias string, fields []string, present bool) string {
+	if t.index == nil {
+		return t.eachKey(alias, fields, equals)
+	}
 	in.without = "enable_sort"
 	where := t.eachKey(alias, fields, func(c *column) string {
-		switch {
-		case c == t.last:
+		switch place := slices.Index(t.index, c); {
+		// No column after a range ends the scan for a row that is missing.
+		case place == len(t.index)-1, place > 0 && present:
 			return between(c)
-		case c == t.first && c.Type.Family != change.Other: // which may be an array
+		case place == 0 && c.Type.Family != change.Other: // which may be an array
 			return among(c)
 		}
 		return equals(c)
 	})
-	if t.pair.Target.Partitioning != nil {
-		where += " AND " + t.eachKey(alias, fields, prunes)
+	return where + t.prune(alias, fields) + " ORDER BY " + join(qualified(alias, t.index))
+}
+
+// prune adds a condition that picks a partition, and that no index can serve. No key is NULL.
+func (t *table) prune(alias string, fields []string) string {
+	if t.pair.Target.Partitioning == nil {
+		return ""
 	}
-	return fmt.Sprintf("%s ORDER BY %s.%s, %[2]s.%[4]s", where, alias, t.first.name, t.last.name)
+	return " AND (" + t.eachKey(alias, fields, equals) + " OR " + t.eachKey(alias, fields, isNull) + ")"
 }
 
 // keyEquals compares in a form that an index serves, but no hash or merge join. With sequential scans off, probing is then the only plan.
 func (t *table) keyEquals(alias string, fields []string) string {
 	return t.eachKey(alias, fields, func(c *column) string {
 		// It is quicker, but bounds no further column and prunes no hash partition.
-		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil {
+		if c.Type.Family == change.Other || len(t.key) == 1 && !t.steered && t.pair.Target.Partitioning == nil {
 			return between(c)
 		}
 		return among(c)
@@ -60,9 +75,7 @@ type comparison func(*column) string
 func equals(*column) string  { return "%[1]s = %[2]s" }
 func between(*column) string { return "%[1]s BETWEEN %[2]s AND %[2]s" }
 func among(*column) string   { return "%[1]s = ANY (ARRAY[%[2]s])" }
-
-// prunes picks a partition, but is of no use to an index. No key is NULL.
-func prunes(*column) string { return "(%[1]s = %[2]s OR %[1]s IS NULL)" }
+func isNull(*column) string  { return "%[1]s IS NULL" }
 
 func (t *table) eachKey(alias string, fields []string, compare comparison) string {
 	terms := make([]string, len(t.key))
@@ -76,15 +89,11 @@ func (t *table) eachKey(alias string, fields []string, compare comparison) strin
 	return strings.Join(terms, " AND ")
 }
 
-// findEnds notes the first and the last column of an enforced key's index, and whether the planner has a choice to get wrong.
-func (t *table) findEnds() {
-	index := t.pair.KeyIndex()
-	if index == nil {
-		return
+// findIndex notes the index of an enforced key, and whether the planner has a choice to get wrong.
+func (t *table) findIndex() {
+	names := t.pair.KeyIndex()
+	for _, name := range names {
+		t.index = append(t.index, t.key[slices.IndexFunc(t.key, func(c *column) bool { return c.Name == name })])
 	}
-	named := func(name string) *column {
-		return t.key[slices.IndexFunc(t.key, func(c *column) bool { return c.Name == name })]
-	}
-	t.first, t.last = named(index[0]), named(index[len(index)-1])
-	t.steered = len(index) > 1 || t.pair.Target.IndexedBehind(index[0])
+	t.steered = t.enforced && (names == nil || t.pair.Target.IndexesOn(names) > 1 || len(names) > 1 && t.index[0].Type.Family == change.Other)
 }

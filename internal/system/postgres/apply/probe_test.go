@@ -14,20 +14,28 @@ import (
 const (
 	tenantColumns = "(tenant int NOT NULL, id int NOT NULL, line int NOT NULL, n int, PRIMARY KEY "
 	unvacuumed    = " WITH (autovacuum_enabled = off)"
+	byTenant      = "; CREATE INDEX ON # (tenant)"
 	tenantRows    = 16_000
 )
 
 var tenantTables = map[string]string{
 	"composite":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed,
 	"reordered":    "CREATE TABLE # " + tenantColumns + "(line, tenant, id))" + unvacuumed,
-	"with_prefix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant)",
+	"with_prefix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
 	"with_suffix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (line)",
+	"with_ends":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant, line)",
+	"patterned":    "CREATE TABLE # (tenant int NOT NULL, id text NOT NULL, line int, n int)" + unvacuumed + "; CREATE UNIQUE INDEX ON # (tenant, id text_pattern_ops)",
 	"single":       "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
 	"single_again": "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
-	"hashed": "CREATE TABLE # " + tenantColumns + `(tenant, id)) PARTITION BY HASH (id); CREATE INDEX ON # (tenant);
-		DO $$ BEGIN FOR p IN 0..49 LOOP
-			EXECUTE format('CREATE TABLE #_%s PARTITION OF # FOR VALUES WITH (MODULUS 50, REMAINDER %1$s)` + unvacuumed + `', p);
-		END LOOP; END $$`,
+	"hashed_alone": partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)"),
+	"hashed":       partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
+	"hashed_twice": partitioned("HASH (tenant, id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
+	"ranged_twice": partitioned("RANGE (tenant, id)", "FROM (1, %1$s * 400) TO (1, %1$s * 400 + 400)") + "; CREATE TABLE #_rest PARTITION OF # DEFAULT" + byTenant,
+}
+
+func partitioned(method, bounds string) string {
+	return "CREATE TABLE # " + tenantColumns + "(tenant, id)) PARTITION BY " + method + `;
+		DO $$ BEGIN FOR p IN 0..49 LOOP EXECUTE format('CREATE TABLE #_%s PARTITION OF # FOR VALUES ` + bounds + unvacuumed + `', p); END LOOP; END $$`
 }
 
 var staleStatistics = map[string]string{
@@ -78,6 +86,10 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			"rows that pass":     func() error { return s.Prepare(passing)(ctx) },
 			"rows that are held": func() error { _, err := s.Hold(ctx, pair, keys); return err },
 		}
+		if strings.HasPrefix(pair.Target.Name.Name, "with_ends") { // a search that may be in vain is steered by the key's ends alone
+			delete(work, "rows that pass")
+			delete(work, "rows that are held")
+		}
 		if len(pair.Target.Indexes) == 0 { // a lone change is planned as an application's would be
 			work["a lone update"] = func() error { return s.Prepare(updates[:1])(ctx) }
 		}
@@ -97,7 +109,7 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 }
 
 func TestARowThatAnotherSessionChangesMeanwhileIsStillUpdated(t *testing.T) {
-	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); INSERT INTO lines VALUES (1, 1, 0, 0), (1, 2, 0, 0)"), t.Context()
+	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); CREATE INDEX ON lines (id); INSERT INTO lines VALUES (1, 1, 0, 0), (1, 2, 0, 0)"), t.Context()
 	o, tables, pairs := own(t, db)
 	s, err := o.Sink(ctx, pairs, []string{"slot1"})
 	if err != nil {
@@ -123,4 +135,22 @@ func TestARowThatAnotherSessionChangesMeanwhileIsStillUpdated(t *testing.T) {
 	}
 
 	db.Want("SELECT string_agg(concat(id, line, n), ' ' ORDER BY id) FROM lines", "105 275")
+}
+
+func TestALoneUpdateMakesOneLargeObjectWhateverTheStatistics(t *testing.T) {
+	db, ctx := pgtest.New(t, "CREATE TABLE docs (id int PRIMARY KEY, body oid)"+unvacuumed+`;
+		INSERT INTO docs VALUES (1); ANALYZE docs; INSERT INTO docs SELECT generate_series(2, 100)`), t.Context()
+	o, tables, pairs := own(t, db)
+	s, err := o.Sink(ctx, pairs, []string{"slot1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	update := change.Change{Op: change.Update, Table: tables["docs"], New: []change.Value{change.IntValue(50), {Kind: change.Bytes, B: []byte("x")}}}
+
+	if err := errors.Join(s.Prepare([]change.Change{update})(ctx), s.Commit(ctx, &change.Event{Position: "1"})); err != nil {
+		t.Fatal(err)
+	}
+
+	db.Want("SELECT id, lo_get(oid) FROM pg_largeobject_metadata LEFT JOIN docs ON body = oid", `50|\x78`)
 }

@@ -81,7 +81,11 @@ func (t *table) appendUpdates(list []statement, updates []fold.Update) []stateme
 	if !t.dense(updates) {
 		return append(list, t.update(updates, t.locate))
 	}
-	for part := range slices.Chunk(updates, cachedCells/len(t.columns)) {
+	size := cachedCells / len(t.columns)
+	if t.steered { // each statement may scan the whole of another index
+		size = len(updates)
+	}
+	for part := range slices.Chunk(updates, size) {
 		list = append(list, t.update(part, t.locateInRange))
 	}
 	return list

@@ -16,9 +16,9 @@ type table struct {
 	columns  []*column
 	key      []*column
 	enforced bool
-	// steered says that stale statistics could make the planner use a part of the key's index, or another one.
-	steered     bool
-	first, last *column // of that index
+	index    []*column // the key, in the order of a plain index that enforces it
+	// steered says that stale statistics could make the planner use another index, or a part of this one.
+	steered bool
 	// blind says that rows which differ can have one key: it is keyless, and holds LOBs.
 	blind bool
 }
@@ -57,7 +57,7 @@ func newTable(pair *change.Pair) *table {
 			t.key = append(t.key, c)
 		}
 	}
-	t.findEnds()
+	t.findIndex()
 	t.blind = pair.Keyless && len(t.key) < len(t.columns)
 	return t
 }
@@ -88,6 +88,7 @@ type input struct {
 	computed []string // further fields, from the first ones
 	params   [][]byte
 	columns  []string // whose values each of params holds, or ""
+	latest   string   // what the field that was bound last stands for
 	without  string   // a planner setting that must be off
 	err      error
 }
@@ -109,7 +110,8 @@ func (in *input) bind(array []byte, w wire, cast string) string {
 	if arrayLength(array) == 1 { // the statement then needs no join
 		element = fmt.Sprintf("($%d::%s[])[1]", len(in.params), w.name)
 	}
-	in.fields = append(in.fields, fmt.Sprintf(cast, element)+" AS "+field)
+	in.latest = fmt.Sprintf(cast, element)
+	in.fields = append(in.fields, in.latest+" AS "+field)
 	return "u." + field
 }
 
@@ -154,6 +156,16 @@ func (in *input) keys(t *table, rows [][]change.Value) []string {
 		fields[i] = in.values(c, rows)
 	}
 	return fields
+}
+
+// constants adds columns of one row. It returns values that need no join with u, which would evaluate all its fields each time.
+func (in *input) constants(columns []*column, one [][]change.Value) []string {
+	values := make([]string, len(columns))
+	for i, c := range columns {
+		in.values(c, one)
+		values[i] = in.latest
+	}
+	return values
 }
 
 // flags adds a boolean for each of n rows.

@@ -85,9 +85,9 @@ func (t *table) appendWaiting(list []statement, c *change.Change) []statement {
 // fetch moves the table's row with the change's key, if it has one, to the room.
 func (t *table) fetch(c *change.Change) statement {
 	var in input
-	fields := in.keys(t, [][]change.Value{c.Before()})
+	where := t.probe(&in, [][]change.Value{c.Before()}, false)
 	return t.statement(&in, anyCount, `WITH gone AS (DELETE FROM %s t USING %s WHERE %s RETURNING t.*)
-		INSERT INTO %s (%s, pontoon_seq) SELECT %[5]s, 0 FROM gone`, t.rows, in.from(), t.probe(&in, fields, 1), t.room(), t.stored())
+		INSERT INTO %s (%s, pontoon_seq) SELECT %[5]s, 0 FROM gone`, t.rows, in.from(), where, t.room(), t.stored())
 }
 
 // choose finds which of the waiting rows with the change's key is meant: by its
