@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/pontoon-db/pontoon/internal/config"
 	"github.com/pontoon-db/pontoon/internal/scratch/pgtest"
@@ -22,6 +23,10 @@ func TestAUserWhoMayOnlyCreateTablesInTheSchemaGetsMissingOnesBack(t *testing.T)
 		must(t, l.Install(t.Context()))
 		fixture{l, db, t}.begin(run)
 		l.Close()
+		// A session drops its temporary views as it ends, which could deadlock with dropping their tables.
+		for len(db.Lines("SELECT pid FROM pg_stat_activity WHERE usename = 'modest'")) > 0 {
+			time.Sleep(5 * time.Millisecond)
+		}
 	}
 	db.Exec(`UPDATE "Theirs".ora2pg_proc SET command = 'PAUSE'`)
 	db.Want(`SELECT command FROM "Theirs".pontoon_requests`, "PAUSE")
