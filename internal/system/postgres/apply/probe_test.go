@@ -154,3 +154,26 @@ func TestALoneUpdateMakesOneLargeObjectWhateverTheStatistics(t *testing.T) {
 
 	db.Want("SELECT id, lo_get(oid) FROM pg_largeobject_metadata LEFT JOIN docs ON body = oid", `50|\x78`)
 }
+
+func TestALoadForgetsARowThatAnotherSessionChangesMeanwhile(t *testing.T) {
+	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); CREATE INDEX ON lines (id); INSERT INTO lines SELECT 1, generate_series(1, 3), 0"), t.Context()
+	o, _, pairs := own(t, db)
+	w, err := o.Loader().Amend(ctx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer w.Close()
+	other := openSession(t, db.URL)
+	if err := other.run(ctx, []statement{control("UPDATE lines SET line = 7 WHERE id = 2")}); err != nil {
+		t.Fatal(err)
+	}
+	forgotten := make(chan error)
+	go func() { forgotten <- w.Forget(ctx, pairs[0], [][]change.Value{row(1, 1), row(1, 2)}) }()
+	awaitWaiters(db, "1")
+
+	if err := errors.Join(other.run(ctx, []statement{control("COMMIT")}), <-forgotten, w.Commit(ctx)); err != nil {
+		t.Fatal(err)
+	}
+
+	db.Want("SELECT id FROM lines", "3")
+}
