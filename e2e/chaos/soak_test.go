@@ -49,7 +49,7 @@ func TestNothingGrowsInALongRun(t *testing.T) {
 		fmt.Sprint("OTEL_EXPORTER_PROMETHEUS_PORT=", port), "PONTOON_METRICS_TOKEN=" + metricsToken}
 	app, run := startApplication(t, source, 1), m.Start("run")
 	m.Env = nil
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 
 	series, tick := map[string][]float64{}, time.Tick(*soak/samples)
 	for n := range samples {

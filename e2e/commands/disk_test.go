@@ -14,7 +14,7 @@ func TestARunWhoseTemporalCannotWriteStopsWithTheDisksFault(t *testing.T) {
 	source, target := pgtest.New(t, "CREATE TABLE t (id int PRIMARY KEY)"), pgtest.New(t)
 	m := harness.Between(t, source.URL, target.URL)
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	if err := unix.Prlimit(run.Pid(), unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 0, Max: unix.RLIM_INFINITY}, nil); err != nil {
 		t.Fatal(err)
 	}

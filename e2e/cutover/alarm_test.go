@@ -13,7 +13,7 @@ func TestTriggersTellTheWayBacksWritesFromTheApplications(t *testing.T) {
 	source, target := pgtest.New(t, shop), pgtest.New(t)
 	m := harness.New(t, fmt.Sprintf("source: {url: %q, capture: trigger}\ntarget: {url: %q}", source.URL, target.URL))
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	m.Must("cutover", "--fallback")
 	target.Exec("INSERT INTO customers DEFAULT VALUES")
 	harness.AwaitEqual(t, source, target, run)

@@ -50,7 +50,7 @@ func TestAwkwardNamesGoThereAndBackOverTLSWithOnlyTheDocumentedGrants(t *testing
 	m.Must("scripts")
 	source.RunFile(script("source-setup.sql"))
 	run := m.Start("run")
-	harness.AwaitEqual(t, source, target, run)
+	m.AwaitLoad(run)
 	source.Exec(write + "; TRUNCATE audit")
 	m.Must("verify")
 

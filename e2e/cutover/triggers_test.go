@@ -25,7 +25,7 @@ func TestTriggersFeedTwoSubscribersWithoutLogicalDecodingOrASuperuser(t *testing
 	refusal := sell(t, source, &sold)
 	run := first.Start("run")
 	second.Must("run", "--until", "loaded")
-	first.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	first.AwaitLoad(run)
 	run.Kill()
 
 	source.Exec("TRUNCATE audit")

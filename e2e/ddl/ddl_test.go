@@ -16,7 +16,7 @@ func TestDDLSurvivesKillsBeforeAtAndAfterIt(t *testing.T) {
 	target := pgtest.New(t)
 	m := harness.Between(t, source.URL, target.URL)
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	source.Exec("INSERT INTO t VALUES (1, 'a'); ALTER TABLE t ADD flag char(1) NOT NULL DEFAULT 'Y'; INSERT INTO t VALUES (2, 'b')")
 	const rows = "SELECT t::text FROM t ORDER BY id"
 	harness.AwaitLines(t, target, run, rows, "(0,loaded,Y)", "(1,a,Y)", "(2,b,Y)")
@@ -50,7 +50,7 @@ func TestWithoutALoadAReloadBringsTheFirstRowsOfANewTable(t *testing.T) {
 	source, target := pgtest.New(t, "CREATE TABLE t (id int PRIMARY KEY)"), pgtest.New(t)
 	m := harness.Between(t, source.URL, target.URL, "load: {skip: true}")
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	source.Exec("CREATE TABLE fresh (id int PRIMARY KEY); INSERT INTO fresh VALUES (1)")
 	harness.AwaitLines(t, target, run, "SELECT ora_table FROM pontoon_"+m.Name+".ora2pg_tab ORDER BY 1", "fresh", "t")
 

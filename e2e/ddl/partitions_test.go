@@ -15,7 +15,7 @@ func TestAnUpdateInANewKeylessPartitionIsAnIncidentThatAReloadMends(t *testing.T
 	target := pgtest.New(t)
 	m := harness.Between(t, source.URL, target.URL)
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 
 	source.Exec(`CREATE TABLE logs_2 PARTITION OF logs FOR VALUES IN (2); INSERT INTO logs VALUES (2, 'a'), (2, 'a'), (2, 'b');
 		UPDATE logs SET line = 'unseen' WHERE line = 'a'; DELETE FROM logs WHERE line = 'b'; INSERT INTO t VALUES (1)`)

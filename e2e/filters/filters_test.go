@@ -48,7 +48,7 @@ func TestLoadAndStreamFilterAlike(t *testing.T) {
 	const condition = "IF(INSERT, shown[NEW], shown[OLD])"
 	m.Write(ends, fmt.Sprintf(rules, "? = 'Y'", condition))
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	const orders = "SELECT id, paid::text, length(body) FROM orders ORDER BY id"
 	target.Want(orders, "2|true|16000", "3|true|16000")
 

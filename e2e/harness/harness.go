@@ -5,7 +5,7 @@
 //	source, target := pgtest.New(t, schema), pgtest.New(t)
 //	m := harness.Between(t, source.URL, target.URL, "slots: 2")
 //	run := m.Start("run")
-//	harness.AwaitEqual(t, source, target, run)
+//	m.AwaitLoad(run)
 //	run.Kill()
 //	m.Must("run", "--until", "caught-up")
 package harness
@@ -111,6 +111,12 @@ func (m *Migration) AwaitStatus(wanted func(Status) bool, watched ...*Process) (
 	return status
 }
 
+// AwaitLoad waits until the stream has taken over. The rows of a load are there well before that.
+func (m *Migration) AwaitLoad(watched ...*Process) {
+	m.t.Helper()
+	m.AwaitStatus(func(s Status) bool { return s.Phase == "replicate" }, watched...)
+}
+
 // AwaitIncident returns the id of the incident that the migration comes to wait on.
 func (m *Migration) AwaitIncident(watched ...*Process) string {
 	m.t.Helper()
@@ -140,10 +146,11 @@ func Await(t testing.TB, try func() error, watched ...*Process) {
 func AwaitLines(t testing.TB, db *pgtest.DB, watched *Process, query string, want ...string) {
 	t.Helper()
 	Await(t, func() error {
-		if _, err := db.Pool.Exec(t.Context(), query); err != nil {
+		got, err := db.TryLines(query)
+		if err != nil {
 			return fmt.Errorf("%s: %w", query, err)
 		}
-		if got := db.Lines(query); !slices.Equal(got, want) {
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("%s gives %q, not %q", query, got, want)
 		}
 		return nil

@@ -103,7 +103,7 @@ func TestTuplesFollowNewColumnsAndStopAtAnOversizedRow(t *testing.T) {
 		}, run)
 	}
 	await("FNY|1|loaded||1000002|")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 
 	source.Exec(`ALTER TABLE orders ADD extra integer; UPDATE orders SET extra = 7;
 		INSERT INTO orders (id, note) VALUES (2, repeat('x', 1100000)), (3, 'after')`)

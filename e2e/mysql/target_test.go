@@ -34,7 +34,7 @@ func intoMariaDB(t *testing.T) {
 		}, run)
 	}
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 	source.Exec("UPDATE people SET paid = paid + 1.25; DELETE FROM people WHERE id % 7 = 0")
 	run.Kill()
 	source.Exec("ALTER TABLE people ADD tier text NOT NULL DEFAULT 'none'")

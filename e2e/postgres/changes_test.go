@@ -74,7 +74,7 @@ func TestTheRunThatBuiltTheKeysFindsRowsByThem(t *testing.T) {
 	target := pgtest.New(t)
 	m := harness.Between(t, source.URL, target.URL)
 	run := m.Start("run")
-	m.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, run)
+	m.AwaitLoad(run)
 
 	source.Exec(`UPDATE items SET n = 1 WHERE id = 7`)
 	m.Must("stop")

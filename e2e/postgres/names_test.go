@@ -37,7 +37,7 @@ func TestNamesAndValuesStayTextInEveryMode(t *testing.T) {
 		distributor.Must("scripts")
 		source.RunFile(script(distributor, "source-setup.sql"))
 		reading := distributor.Start("run")
-		distributor.AwaitStatus(func(s harness.Status) bool { return s.Phase == "replicate" }, reading)
+		distributor.AwaitLoad(reading)
 		applying := harness.Between(t, journal, target.URL).Start("run")
 		harness.AwaitLines(t, target, applying, spell("SELECT count(*) FROM {table}"), "2")
 		source.Exec(changes)

@@ -98,8 +98,17 @@ func (db *DB) Exec(sql string, args ...any) {
 // Lines returns a query's rows as psql -At would print them, but with NULL spelt out.
 func (db *DB) Lines(sql string, args ...any) []string {
 	db.t.Helper()
+	lines, err := db.TryLines(sql, args...)
+	if err != nil {
+		db.t.Fatalf("%s: %v", sql, err)
+	}
+	return lines
+}
+
+// TryLines is Lines for a query that may fail.
+func (db *DB) TryLines(sql string, args ...any) ([]string, error) {
 	rows, _ := db.Pool.Query(db.t.Context(), sql, append([]any{pgx.QueryExecModeSimpleProtocol}, args...)...)
-	lines, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (string, error) {
 		var line []byte
 		for _, cell := range row.RawValues() {
 			if cell == nil {
@@ -109,10 +118,6 @@ func (db *DB) Lines(sql string, args ...any) []string {
 		}
 		return string(line[1:]), nil
 	})
-	if err != nil {
-		db.t.Fatalf("%s: %v", sql, err)
-	}
-	return lines
 }
 
 // Want fails the test unless a query returns exactly these lines.
