@@ -66,7 +66,7 @@ func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Valu
 		return equals(c)
 	})
 	if t.steered && nulls == nil {
-		where = t.steer(&in, "t", fields, false)
+		where, in.without = t.steer("t", fields, false), "enable_sort"
 	}
 	in.fields = append(in.fields, "generate_subscripts($1, 1) AS n")
 	query := t.statement(&in, anyCount, "SELECT u.n, t.* FROM %s, LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1 %s) t",

@@ -45,6 +45,9 @@ func (t *table) withLeeway(c *change.Change, own []statement) (list []statement)
 	}
 	switch noRow {
 	case change.NoRowPasses:
+		if t.pair.Target.Reactive {
+			list = t.appendLock(list, c.Before())
+		}
 		list = append(list, noting(t.vacant([][]change.Value{c.Before()}), &l.holders))
 	case change.NoRowCounted:
 		list = append(list, control("SELECT set_config('ORA2PG.DISCARD', '0', false)"))

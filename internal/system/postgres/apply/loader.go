@@ -179,14 +179,9 @@ func (w *chunkWriter) Forget(ctx context.Context, pair *change.Pair, keys [][]ch
 		return nil
 	}
 	var in input
-	var with, from, where string
-	if t.enforced { // a probe may miss a row that another session changes, and here no count would tell
-		where = t.keyEquals("t", in.keys(t, keys))
-		from = in.from()
-	} else {
-		with, from, where = t.holders(&in, keys)
-	}
-	err := w.attempt(ctx, []statement{t.statement(&in, anyCount, "%sDELETE FROM %s t USING %s WHERE %s", with, t.rows, from, where)})
+	with, from, where := t.holders(&in, keys)
+	remove := t.statement(&in, anyCount, "%sDELETE FROM %s t USING %s WHERE %s", with, t.rows, from, where)
+	err := w.attempt(ctx, append(t.appendLock(nil, keys...), remove))
 	if failed, ok := errors.AsType[*failure](err); ok {
 		return fmt.Errorf("remove outdated rows of %s: %w", pair.Target.Name, failed.cause)
 	}

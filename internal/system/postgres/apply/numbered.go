@@ -34,19 +34,25 @@ func (t *table) deleteRanges(rows [][]change.Value) (statement, bool) {
 		}
 		lasts[len(lasts)-1] = row
 	}
-	if len(firsts) > len(rows)/shortestRun || t.steered && len(firsts) > 1 {
+	if len(firsts) > len(rows)/shortestRun {
 		return statement{}, false
 	}
 	var in input
 	first, last := in.values(key, firsts), in.values(key, lasts)
-	return t.statement(&in, len(rows), "DELETE FROM %s t USING %s WHERE t.%s BETWEEN %s AND %s", t.rows, in.from(), key.name, first, last), true
+	within := fmt.Sprintf("t.%s BETWEEN %s AND %s", key.name, first, last)
+	if !t.steered {
+		return t.statement(&in, len(rows), "DELETE FROM %s t USING %s WHERE %s", t.rows, in.from(), within), true
+	}
+	in.without = "enable_sort"
+	return t.statement(&in, len(rows), "DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT k.ctid FROM %s, LATERAL (SELECT t.ctid FROM %[1]s t WHERE %[3]s ORDER BY t.%s) k))",
+		t.rows, in.from(), within, key.name), true
 }
 
 // dense reports whether sorted updates are many, and cover much of the range of their keys.
 func (t *table) dense(updates []fold.Update) bool {
 	const fewest, sparsest = 1000, 4
 	key := t.numberedBy()
-	if key == nil || len(updates) < fewest || len(t.pair.Funcs) > 0 {
+	if key == nil || len(updates) < fewest || len(t.pair.Funcs) > 0 || t.steered {
 		return false
 	}
 	width := uint64(updates[len(updates)-1].Before[key.source].N - updates[0].Before[key.source].N)

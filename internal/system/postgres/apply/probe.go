@@ -9,34 +9,60 @@ import (
 )
 
 // probe finds each of the rows through the index of an enforced key. Present says that all should be there.
+// Where it is steered, it misses a row that another session changes meanwhile, unless that row is locked first.
 func (t *table) probe(in *input, rows [][]change.Value, present bool) (where string) {
-	if len(rows) == 1 && !slices.ContainsFunc(t.key, func(c *column) bool { return c.function != nil }) {
-		return t.eachKey("t", in.constants(t.key, rows), equals)
+	lone := len(rows) == 1
+	constant := lone && !slices.ContainsFunc(t.key, func(c *column) bool { return c.function != nil })
+	var fields []string
+	if constant {
+		fields = in.constants(t.key, rows)
+	} else {
+		fields = in.keys(t, rows)
 	}
-	fields := in.keys(t, rows)
 	switch {
-	case !t.steered && len(t.key) > 1:
-		// ANY leaves no use for the index's order, and so for a scan of all of it. On a later column, the planner may ignore it.
-		return t.eachKey("t", fields, func(c *column) string {
-			if c == t.index[0] {
-				return among(c)
-			}
-			return equals(c)
-		})
-	case !t.steered || len(rows) == 1:
+	case constant && (!t.steered || t.index == nil):
+		return t.eachKey("t", fields, equals)
+	case t.steered && lone && t.index != nil && (present || t.pair.Target.Reactive):
+		return t.atFirst(t.rows+" k, "+multitude+" WHERE "+t.steer("k", fields, true), fields)
+	case t.steered:
+		in.without = "enable_sort"
+		return t.atFirst(t.rows+" k WHERE "+t.steer("k", fields, present), fields)
+	case len(t.key) == 1:
 		return t.keyEquals("t", fields)
 	}
-	// A row that another session changes meanwhile is missed. The count then fails, and the rows are tried apart.
-	return "t.ctid = (SELECT k.ctid FROM " + t.rows + " k WHERE " + t.steer(in, "k", fields, present) + " LIMIT 1)" + t.prune("t", fields)
+	// ANY leaves no use for the index's order, and so for a scan of all of it. On a later column, the planner may ignore it.
+	return t.eachKey("t", fields, func(c *column) string {
+		if c == t.index[0] {
+			return among(c)
+		}
+		return equals(c)
+	})
+}
+
+// multitude steers a lone change without a setting, which would cost two statements and reach the queries of triggers.
+// A sort would have to wait for all its rows, where the key's index stops at the first.
+const multitude = "(SELECT generate_series(1, 1000000)) multitude"
+
+func (t *table) atFirst(from string, fields []string) string {
+	return "t.ctid = (SELECT k.ctid FROM " + from + " LIMIT 1)" + t.prune("t", fields)
+}
+
+// appendLock keeps other sessions from changing the rows, for a probe whose count would not tell of a miss.
+func (t *table) appendLock(list []statement, rows ...[]change.Value) []statement {
+	if !t.steered {
+		return list
+	}
+	in := input{without: "enable_sort"}
+	where := t.steer("k", in.keys(t, rows), false)
+	return append(list, t.statement(&in, anyCount, "SELECT FROM %s, LATERAL (SELECT FROM %s k WHERE %s LIMIT 1 FOR NO KEY UPDATE) k", in.from(), t.rows, where))
 }
 
 // steer hides from the planner that the key's columns are constant, and asks for their order.
 // With sorting off, only the key's index can then serve, whatever the statistics say.
-func (t *table) steer(in *input, alias string, fields []string, present bool) string {
+func (t *table) steer(alias string, fields []string, present bool) string {
 	if t.index == nil {
 		return t.eachKey(alias, fields, equals)
 	}
-	in.without = "enable_sort"
 	where := t.eachKey(alias, fields, func(c *column) string {
 		switch place := slices.Index(t.index, c); {
 		// No column after a range ends the scan for a row that is missing.
@@ -62,7 +88,7 @@ func (t *table) prune(alias string, fields []string) string {
 func (t *table) keyEquals(alias string, fields []string) string {
 	return t.eachKey(alias, fields, func(c *column) string {
 		// It is quicker, but bounds no further column and prunes no hash partition.
-		if c.Type.Family == change.Other || len(t.key) == 1 && !t.steered && t.pair.Target.Partitioning == nil {
+		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil {
 			return between(c)
 		}
 		return among(c)

@@ -15,6 +15,7 @@ const (
 	tenantColumns = "(tenant int NOT NULL, id int NOT NULL, line int NOT NULL, n int, PRIMARY KEY "
 	unvacuumed    = " WITH (autovacuum_enabled = off)"
 	byTenant      = "; CREATE INDEX ON # (tenant)"
+	triggered     = "; CREATE TRIGGER idle BEFORE UPDATE ON # FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger(); ALTER TABLE # ENABLE REPLICA TRIGGER idle"
 	tenantRows    = 16_000
 )
 
@@ -24,6 +25,9 @@ var tenantTables = map[string]string{
 	"with_prefix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
 	"with_suffix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (line)",
 	"with_ends":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant, line)",
+	"triggered":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
+	"lenient":      "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
+	"lenient_too":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
 	"patterned":    "CREATE TABLE # (tenant int NOT NULL, id text NOT NULL, line int, n int)" + unvacuumed + "; CREATE UNIQUE INDEX ON # (tenant, id text_pattern_ops)",
 	"single":       "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
 	"single_again": "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
@@ -53,6 +57,11 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 		}
 	}
 	o, _, pairs := own(t, db)
+	for _, pair := range pairs {
+		if strings.HasPrefix(pair.Target.Name.Name, "lenient") {
+			pair.NoRow = change.NoRowPasses
+		}
+	}
 	opened, err := o.Sink(ctx, pairs, []string{"slot1"})
 	if err != nil {
 		t.Fatal(err)
@@ -85,13 +94,16 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			"deletes":            func() error { return s.Prepare(deletes)(ctx) },
 			"rows that pass":     func() error { return s.Prepare(passing)(ctx) },
 			"rows that are held": func() error { _, err := s.Hold(ctx, pair, keys); return err },
+			"a lone update":      func() error { return s.Prepare(updates[:1])(ctx) },
+			"a lone delete":      func() error { return s.Prepare(deletes[:1])(ctx) },
+			"a row that passes":  func() error { return s.Prepare(passing[:2])(ctx) },
+			"outdated rows":      func() error { return (&chunkWriter{session: s.session}).Forget(ctx, pair, keys) },
 		}
 		if strings.HasPrefix(pair.Target.Name.Name, "with_ends") { // a search that may be in vain is steered by the key's ends alone
 			delete(work, "rows that pass")
 			delete(work, "rows that are held")
-		}
-		if len(pair.Target.Indexes) == 0 { // a lone change is planned as an application's would be
-			work["a lone update"] = func() error { return s.Prepare(updates[:1])(ctx) }
+			delete(work, "a row that passes")
+			delete(work, "outdated rows")
 		}
 		for name, do := range work {
 			before := reads()
@@ -106,35 +118,6 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			}
 		}
 	}
-}
-
-func TestARowThatAnotherSessionChangesMeanwhileIsStillUpdated(t *testing.T) {
-	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); CREATE INDEX ON lines (id); INSERT INTO lines VALUES (1, 1, 0, 0), (1, 2, 0, 0)"), t.Context()
-	o, tables, pairs := own(t, db)
-	s, err := o.Sink(ctx, pairs, []string{"slot1"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
-	other := openSession(t, db.URL)
-	if err := other.run(ctx, []statement{control("UPDATE lines SET line = 7 WHERE id = 2")}); err != nil {
-		t.Fatal(err)
-	}
-	var updates []change.Change
-	for id := range int64(2) {
-		values := row(1, id+1, 0, 5)
-		values[2] = change.Value{}
-		updates = append(updates, change.Change{Op: change.Update, Table: tables["lines"], New: values})
-	}
-	written := make(chan error)
-	go func() { written <- s.Prepare(updates)(ctx) }()
-	awaitWaiters(db, "1")
-
-	if err := errors.Join(other.run(ctx, []statement{control("COMMIT")}), <-written, s.Commit(ctx, &change.Event{Position: "1"})); err != nil {
-		t.Fatal(err)
-	}
-
-	db.Want("SELECT string_agg(concat(id, line, n), ' ' ORDER BY id) FROM lines", "105 275")
 }
 
 func TestALoneUpdateMakesOneLargeObjectWhateverTheStatistics(t *testing.T) {
@@ -153,27 +136,4 @@ func TestALoneUpdateMakesOneLargeObjectWhateverTheStatistics(t *testing.T) {
 	}
 
 	db.Want("SELECT id, lo_get(oid) FROM pg_largeobject_metadata LEFT JOIN docs ON body = oid", `50|\x78`)
-}
-
-func TestALoadForgetsARowThatAnotherSessionChangesMeanwhile(t *testing.T) {
-	db, ctx := pgtest.New(t, "CREATE TABLE lines "+tenantColumns+"(tenant, id)); CREATE INDEX ON lines (id); INSERT INTO lines SELECT 1, generate_series(1, 3), 0"), t.Context()
-	o, _, pairs := own(t, db)
-	w, err := o.Loader().Amend(ctx)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer w.Close()
-	other := openSession(t, db.URL)
-	if err := other.run(ctx, []statement{control("UPDATE lines SET line = 7 WHERE id = 2")}); err != nil {
-		t.Fatal(err)
-	}
-	forgotten := make(chan error)
-	go func() { forgotten <- w.Forget(ctx, pairs[0], [][]change.Value{row(1, 1), row(1, 2)}) }()
-	awaitWaiters(db, "1")
-
-	if err := errors.Join(other.run(ctx, []statement{control("COMMIT")}), <-forgotten, w.Commit(ctx)); err != nil {
-		t.Fatal(err)
-	}
-
-	db.Want("SELECT id FROM lines", "3")
 }

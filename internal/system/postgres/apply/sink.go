@@ -122,6 +122,7 @@ type writing struct {
 	*sink
 	window  []change.Change
 	ordered map[*table]bool
+	locked  *change.Change // the latest one whose row was locked for it
 }
 
 // place returns where a part of the window begins.
@@ -198,6 +199,14 @@ func (w *writing) writeOne(ctx context.Context, one []change.Change) error {
 // resolve deals with the one change that fails: it may yet pass by waiting, or is a fault.
 func (w *writing) resolve(ctx context.Context, one []change.Change, failed *failure) error {
 	c, t := &one[0], failed.statement.table
+	if t.steered && failed.cause == nil && c.Op != change.Insert && w.locked != c { // another session may have moved the row
+		w.locked = c
+		if err := w.session.attempt(ctx, t.appendLock(nil, c.Before())); err == nil {
+			return w.write(ctx, one)
+		} else if !errors.As(err, new(*failure)) {
+			return err
+		}
+	}
 	if t.pair.Discard != nil && c.Op.IsRow() && errors.As(failed.cause, new(*misfitError)) {
 		if discarded, err := w.discardsUnsent(ctx, t, c); discarded || err != nil {
 			return err

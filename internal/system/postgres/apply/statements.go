@@ -81,11 +81,7 @@ func (t *table) appendUpdates(list []statement, updates []fold.Update) []stateme
 	if !t.dense(updates) {
 		return append(list, t.update(updates, t.locate))
 	}
-	size := cachedCells / len(t.columns)
-	if t.steered { // each statement may scan the whole of another index
-		size = len(updates)
-	}
-	for part := range slices.Chunk(updates, size) {
+	for part := range slices.Chunk(updates, cachedCells/len(t.columns)) {
 		list = append(list, t.update(part, t.locateInRange))
 	}
 	return list

@@ -79,7 +79,7 @@ func (t *table) appendWaiting(list []statement, c *change.Change) []statement {
 		action = fmt.Sprintf("UPDATE %s w SET (%s) = ROW(%s) FROM u", t.room(), join(columns), join(values))
 	}
 	with := t.choose(&in, c, values[0])
-	return append(list, t.fetch(c), t.statement(&in, 1, "%s %s WHERE w.ctid = (SELECT tid FROM chosen)", with, action))
+	return append(t.appendLock(list, c.Before()), t.fetch(c), t.statement(&in, 1, "%s %s WHERE w.ctid = (SELECT tid FROM chosen)", with, action))
 }
 
 // fetch moves the table's row with the change's key, if it has one, to the room.
