@@ -10,7 +10,7 @@ import (
 
 // numberedBy returns the key of an undivided table whose rows are found by one whole number, or nil.
 func (t *table) numberedBy() *column {
-	if t.enforced && len(t.key) == 1 && t.key[0].Type.Family == change.Integer && t.key[0].function == nil && t.pair.Target.Partitioning == nil {
+	if len(t.index) == 1 && t.key[0].Type.Family == change.Integer && t.key[0].function == nil && t.pair.Target.Partitioning == nil {
 		return t.key[0]
 	}
 	return nil
@@ -44,8 +44,8 @@ func (t *table) deleteRanges(rows [][]change.Value) (statement, bool) {
 		return t.statement(&in, len(rows), "DELETE FROM %s t USING %s WHERE %s", t.rows, in.from(), within), true
 	}
 	in.without = "enable_sort"
-	return t.statement(&in, len(rows), "DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT k.ctid FROM %s, LATERAL (SELECT t.ctid FROM %[1]s t WHERE %[3]s ORDER BY t.%s) k))",
-		t.rows, in.from(), within, key.name), true
+	return t.statement(&in, len(rows), "DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT k.ctid FROM %s, LATERAL (SELECT t.ctid FROM %[1]s t WHERE %[3]s%s) k))",
+		t.rows, in.from(), within, t.keyOrder("t")), true
 }
 
 // dense reports whether sorted updates are many, and cover much of the range of their keys.

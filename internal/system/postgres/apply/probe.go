@@ -73,7 +73,7 @@ func (t *table) steer(alias string, fields []string, present bool) string {
 		}
 		return equals(c)
 	})
-	return where + t.prune(alias, fields) + " ORDER BY " + join(qualified(alias, t.index))
+	return where + t.prune(alias, fields) + t.keyOrder(alias)
 }
 
 // prune adds a condition that picks a partition, and that no index can serve. No key is NULL.
@@ -88,7 +88,7 @@ func (t *table) prune(alias string, fields []string) string {
 func (t *table) keyEquals(alias string, fields []string) string {
 	return t.eachKey(alias, fields, func(c *column) string {
 		// It is quicker, but bounds no further column and prunes no hash partition.
-		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil {
+		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil && !c.bytewise {
 			return between(c)
 		}
 		return among(c)
@@ -98,10 +98,16 @@ func (t *table) keyEquals(alias string, fields []string) string {
 // A comparison gives the format that tests a column, %[1]s, for equality with a value, %[2]s.
 type comparison func(*column) string
 
-func equals(*column) string  { return "%[1]s = %[2]s" }
-func between(*column) string { return "%[1]s BETWEEN %[2]s AND %[2]s" }
-func among(*column) string   { return "%[1]s = ANY (ARRAY[%[2]s])" }
-func isNull(*column) string  { return "%[1]s IS NULL" }
+func equals(*column) string { return "%[1]s = %[2]s" }
+func among(*column) string  { return "%[1]s = ANY (ARRAY[%[2]s])" }
+func isNull(*column) string { return "%[1]s IS NULL" }
+
+func between(c *column) string {
+	if c.bytewise {
+		return "%[1]s ~>=~ %[2]s AND %[1]s ~<=~ %[2]s"
+	}
+	return "%[1]s BETWEEN %[2]s AND %[2]s"
+}
 
 func (t *table) eachKey(alias string, fields []string, compare comparison) string {
 	terms := make([]string, len(t.key))
@@ -110,16 +116,7 @@ func (t *table) eachKey(alias string, fields []string, compare comparison) strin
 		if c.Type.Family == change.Other || c.Type.Family == change.Enum {
 			name += "::" + c.Type.Base
 		}
-		terms[i] = fmt.Sprintf(compare(c), name, fields[i])
+		terms[i] = fmt.Sprintf(compare(c), name+c.collation, fields[i])
 	}
 	return strings.Join(terms, " AND ")
-}
-
-// findIndex notes the index of an enforced key, and whether the planner has a choice to get wrong.
-func (t *table) findIndex() {
-	names := t.pair.KeyIndex()
-	for _, name := range names {
-		t.index = append(t.index, t.key[slices.IndexFunc(t.key, func(c *column) bool { return c.Name == name })])
-	}
-	t.steered = t.enforced && (names == nil || t.pair.Target.IndexesOn(names) > 1 || len(names) > 1 && t.index[0].Type.Family == change.Other)
 }

@@ -20,21 +20,28 @@ const (
 )
 
 var tenantTables = map[string]string{
-	"composite":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed,
-	"reordered":    "CREATE TABLE # " + tenantColumns + "(line, tenant, id))" + unvacuumed,
-	"with_prefix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
-	"with_suffix":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (line)",
-	"with_ends":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant, line)",
-	"triggered":    "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
-	"lenient":      "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
-	"lenient_too":  "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
-	"patterned":    "CREATE TABLE # (tenant int NOT NULL, id text NOT NULL, line int, n int)" + unvacuumed + "; CREATE UNIQUE INDEX ON # (tenant, id text_pattern_ops)",
-	"single":       "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
-	"single_again": "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
-	"hashed_alone": partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)"),
-	"hashed":       partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
-	"hashed_twice": partitioned("HASH (tenant, id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
-	"ranged_twice": partitioned("RANGE (tenant, id)", "FROM (1, %1$s * 400) TO (1, %1$s * 400 + 400)") + "; CREATE TABLE #_rest PARTITION OF # DEFAULT" + byTenant,
+	"composite":     "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed,
+	"reordered":     "CREATE TABLE # " + tenantColumns + "(line, tenant, id))" + unvacuumed,
+	"with_prefix":   "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
+	"with_suffix":   "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (line)",
+	"with_ends":     "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + "; CREATE INDEX ON # (tenant, line)",
+	"triggered":     "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
+	"lenient":       "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant,
+	"lenient_too":   "CREATE TABLE # " + tenantColumns + "(tenant, id, line))" + unvacuumed + byTenant + triggered,
+	"patterned":     indexedAs("(tenant, id text_pattern_ops)"),
+	"patterned_too": indexedAs("(id text_pattern_ops DESC NULLS LAST, tenant)") + byTenant,
+	"collated":      indexedAs(`(id COLLATE "POSIX")`),
+	"collated_too":  indexedAs(`(tenant, id COLLATE "POSIX" DESC, line NULLS FIRST)`) + byTenant,
+	"single":        "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
+	"single_again":  "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
+	"hashed_alone":  partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)"),
+	"hashed":        partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
+	"hashed_twice":  partitioned("HASH (tenant, id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
+	"ranged_twice":  partitioned("RANGE (tenant, id)", "FROM (1, %1$s * 400) TO (1, %1$s * 400 + 400)") + "; CREATE TABLE #_rest PARTITION OF # DEFAULT" + byTenant,
+}
+
+func indexedAs(key string) string {
+	return "CREATE TABLE # (tenant int NOT NULL, id text NOT NULL, line int NOT NULL, n int)" + unvacuumed + "; CREATE UNIQUE INDEX ON # " + key
 }
 
 func partitioned(method, bounds string) string {

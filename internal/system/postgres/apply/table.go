@@ -16,7 +16,7 @@ type table struct {
 	columns  []*column
 	key      []*column
 	enforced bool
-	index    []*column // the key, in the order of a plain index that enforces it
+	index    []*column // the key, in the order of an index that enforces it; nil for an unknown operator class
 	// steered says that stale statistics could make the planner use another index, or a part of this one.
 	steered bool
 	// blind says that rows which differ can have one key: it is keyless, and holds LOBs.
@@ -31,6 +31,7 @@ type column struct {
 	wire   wire
 	direct bool
 	inKey  bool
+	ordering
 	// function, if set, makes its values from those of argument.
 	function change.Expr
 	argument *column

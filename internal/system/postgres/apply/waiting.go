@@ -52,9 +52,13 @@ func (s *sink) openRoom(ctx context.Context, t *table) error {
 	if err := s.run(ctx, nil); err != nil {
 		return err
 	}
+	key := names(t.key)
+	for i, c := range t.key {
+		key[i] += c.collation
+	}
 	_, err := s.conn.Exec(ctx, fmt.Sprintf(`CREATE TEMPORARY TABLE IF NOT EXISTS %[1]s
 		(LIKE %[2]s INCLUDING DEFAULTS INCLUDING GENERATED, pontoon_rowid bytea, pontoon_seq bigint) ON COMMIT DROP;
-		CREATE INDEX IF NOT EXISTS %[1]s_key ON %[1]s (%[3]s)`, t.room(), t.name, join(names(t.key))))
+		CREATE INDEX IF NOT EXISTS %[1]s_key ON %[1]s (%[3]s)`, t.room(), t.name, join(key)))
 	return err
 }
 
