@@ -3,6 +3,7 @@ package apply
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 )
@@ -26,12 +27,12 @@ func parseOrdering(options change.Expr) (o ordering, known bool) {
 	}
 	collation, class, direction, nulls := parts[1], parts[2], parts[3], parts[4]
 	switch {
-	case class != "" && direction != "":
-		direction = " USING ~>~"
-	case class != "":
-		direction = " USING ~<~"
+	case class == "":
+		return ordering{collation, direction + nulls, false}, true
+	case direction == "":
+		return ordering{collation, " USING ~<~" + nulls, true}, true
 	}
-	return ordering{collation, direction + nulls, class != ""}, true
+	return ordering{collation, " USING ~>~" + nulls, true}, true
 }
 
 // findIndex notes the index of an enforced key, and whether the planner has a choice to get wrong.
@@ -46,8 +47,17 @@ func (t *table) findIndex() {
 	for i := 0; t.index == nil && i < len(t.pair.Target.Indexes); i++ {
 		names = t.adopt(&t.pair.Target.Indexes[i])
 	}
-	t.steered = t.index == nil || t.pair.Target.IndexesOn(names) > 1 || len(names) > 1 && t.index[0].Type.Family == change.Other
+	if t.index == nil {
+		t.steered = true
+		return
+	}
+	on, first, last := t.pair.Target.IndexesOn, names[:1], names[len(names)-1:]
+	arrayLeads := len(names) > 1 && t.index[0].isArray()
+	t.steered = on(names) > 1 || arrayLeads
+	t.endsShared = arrayLeads || len(names) > 2 && on(first)+on(last)-on(slices.Concat(first, last)) > 1
 }
+
+func (c *column) isArray() bool { return strings.HasSuffix(c.Type.Base, "[]") }
 
 // adopt takes an index with options, if it enforces the key, and returns its columns.
 func (t *table) adopt(x *change.Index) (names []string) {

@@ -38,13 +38,16 @@ func (s *session) withUploads(ctx context.Context, t *table, c *change.Change, b
 			spent = append(spent, object)
 		}
 	}
-	err := s.attempt(ctx, build(&uploaded))
+	list := build(&uploaded)
+	err := s.attempt(ctx, list)
 	var failed *failure
 	switch {
 	case errors.As(err, &failed):
 		return s.unlink(ctx, all, err)
 	case err != nil:
 		return err
+	case slices.ContainsFunc(list, func(st statement) bool { return st.ends != nil && st.ends.unwritten() }):
+		spent = all
 	}
 	return s.unlink(ctx, spent, nil)
 }

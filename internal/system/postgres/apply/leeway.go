@@ -81,10 +81,13 @@ func noting(s statement, count *int) statement {
 	return s
 }
 
+// unwritten reports whether the change has reached neither a row nor a trigger.
+func (l *leeway) unwritten() bool { return l.discarded || l.holders == 0 }
+
 func (l *leeway) accepts(noRow change.NoRow, want, got int) bool {
 	pair := l.table.pair
 	switch l.changed = got; {
-	case l.discarded || l.holders == 0:
+	case l.unwritten():
 		l.passed = true
 	case want == 1 && got == 0:
 		// If a row is there, only a rule or a trigger may have kept it from changing.

@@ -44,7 +44,7 @@ func (t *table) deleteRanges(rows [][]change.Value) (statement, bool) {
 		return t.statement(&in, len(rows), "DELETE FROM %s t USING %s WHERE %s", t.rows, in.from(), within), true
 	}
 	in.without = "enable_sort"
-	return t.statement(&in, len(rows), "DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT k.ctid FROM %s, LATERAL (SELECT t.ctid FROM %[1]s t WHERE %[3]s%s) k))",
+	return t.statement(&in, len(rows), "DELETE FROM %s WHERE ctid = ANY (ARRAY(SELECT k.ctid FROM %s, LATERAL (SELECT t.ctid FROM %[1]s t WHERE %[3]s%s FOR UPDATE) k))",
 		t.rows, in.from(), within, t.keyOrder("t")), true
 }
 

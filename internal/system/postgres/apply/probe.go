@@ -20,10 +20,10 @@ func (t *table) probe(in *input, rows [][]change.Value, present bool) (where str
 		fields = in.keys(t, rows)
 	}
 	switch {
-	case constant && (!t.steered || t.index == nil):
+	case t.steered && lone && t.ordersAlone(present):
+		return t.atFirst(t.rows+" k, "+multitude+" WHERE "+t.steer("k", fields, present), fields)
+	case constant:
 		return t.eachKey("t", fields, equals)
-	case t.steered && lone && t.index != nil && (present || t.pair.Target.Reactive):
-		return t.atFirst(t.rows+" k, "+multitude+" WHERE "+t.steer("k", fields, true), fields)
 	case t.steered:
 		in.without = "enable_sort"
 		return t.atFirst(t.rows+" k WHERE "+t.steer("k", fields, present), fields)
@@ -43,8 +43,9 @@ func (t *table) probe(in *input, rows [][]change.Value, present bool) (where str
 // A sort would have to wait for all its rows, where the key's index stops at the first.
 const multitude = "(SELECT generate_series(1, 1000000)) multitude"
 
+// atFirst compares the key again, in a form that no index serves: after waiting for a lock, some servers do not recheck a ctid.
 func (t *table) atFirst(from string, fields []string) string {
-	return "t.ctid = (SELECT k.ctid FROM " + from + " LIMIT 1)" + t.prune("t", fields)
+	return "t.ctid = (SELECT k.ctid FROM " + from + " LIMIT 1) AND (" + t.eachKey("t", fields, equals) + ") IS TRUE" + t.prune("t", fields)
 }
 
 // appendLock keeps other sessions from changing the rows, for a probe whose count would not tell of a miss.
@@ -66,14 +67,19 @@ func (t *table) steer(alias string, fields []string, present bool) string {
 	where := t.eachKey(alias, fields, func(c *column) string {
 		switch place := slices.Index(t.index, c); {
 		// No column after a range ends the scan for a row that is missing.
-		case place == len(t.index)-1, place > 0 && present:
+		case place == len(t.index)-1, present && (place > 0 || c.isArray()):
 			return between(c)
-		case place == 0 && c.Type.Family != change.Other: // which may be an array
+		case place == 0 && !c.isArray():
 			return among(c)
 		}
 		return equals(c)
 	})
 	return where + t.prune(alias, fields) + t.keyOrder(alias)
+}
+
+// ordersAlone reports whether no other index can give the order that steer asks for.
+func (t *table) ordersAlone(present bool) bool {
+	return t.index != nil && (present || !t.endsShared)
 }
 
 // prune adds a condition that picks a partition, and that no index can serve. No key is NULL.
@@ -103,8 +109,11 @@ func among(*column) string  { return "%[1]s = ANY (ARRAY[%[2]s])" }
 func isNull(*column) string { return "%[1]s IS NULL" }
 
 func between(c *column) string {
-	if c.bytewise {
+	switch {
+	case c.bytewise:
 		return "%[1]s ~>=~ %[2]s AND %[1]s ~<=~ %[2]s"
+	case strings.HasSuffix(c.Type.Base, ".hstore"):
+		return "%[1]s #>=# %[2]s AND %[1]s #<=# %[2]s"
 	}
 	return "%[1]s BETWEEN %[2]s AND %[2]s"
 }

@@ -63,27 +63,11 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			db.Exec(fmt.Sprintf("INSERT INTO %s_%s SELECT 1, g, g %% 2, 0 FROM generate_series(1, %d) g", shape, age, tenantRows))
 		}
 	}
-	o, _, pairs := own(t, db)
-	for _, pair := range pairs {
+	s, pairs := openSink(t, db, func(pair *change.Pair) {
 		if strings.HasPrefix(pair.Target.Name.Name, "lenient") {
 			pair.NoRow = change.NoRowPasses
 		}
-	}
-	opened, err := o.Sink(ctx, pairs, []string{"slot1"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer opened.Close()
-	s := opened.(*sink)
-	reads := func() (n int) {
-		s.begin()
-		err := errors.Join(s.run(ctx, nil), s.conn.QueryRow(ctx, `SELECT sum(pg_stat_get_xact_blocks_fetched(oid) + pg_stat_get_xact_tuples_returned(oid))
-			FROM pg_class WHERE relnamespace = 'public'::regnamespace`).Scan(&n))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return n
-	}
+	})
 	const rows, mostReads = 24, 40 // for each row
 	for _, pair := range pairs {
 		var updates, deletes, passing []change.Change
@@ -113,34 +97,42 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			delete(work, "outdated rows")
 		}
 		for name, do := range work {
-			before := reads()
-			if err := do(); err != nil {
-				t.Fatalf("%s, %s: %v", pair.Target.Name, name, err)
-			}
-			if n := reads() - before; n > rows*mostReads {
+			if n := reads(t, s, do); n > rows*mostReads {
 				t.Errorf("%s, %s: %d blocks and rows were read", pair.Target.Name, name, n)
-			}
-			if err := s.Rollback(ctx); err != nil {
-				t.Fatal(err)
 			}
 		}
 	}
 }
 
-func TestALoneUpdateMakesOneLargeObjectWhateverTheStatistics(t *testing.T) {
-	db, ctx := pgtest.New(t, "CREATE TABLE docs (id int PRIMARY KEY, body oid)"+unvacuumed+`;
-		INSERT INTO docs VALUES (1); ANALYZE docs; INSERT INTO docs SELECT generate_series(2, 100)`), t.Context()
-	o, tables, pairs := own(t, db)
-	s, err := o.Sink(ctx, pairs, []string{"slot1"})
-	if err != nil {
+func TestALoneChangeFindsItsRowDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
+	for kind, spelling := range map[string]string{"inet": "::%s", "int[]": "{%s}", "int4range": "[0,%s)", "hstore": "k=>%s", "citext": "K%s"} {
+		t.Run(kind, func(t *testing.T) {
+			db := pgtest.New(t, "CREATE EXTENSION hstore; CREATE EXTENSION citext", fmt.Sprintf(`CREATE TABLE x (a %s, b int, n int, PRIMARY KEY (a, b));
+				CREATE INDEX ON x (b); INSERT INTO x SELECT format('%s', g)::%[1]s, g %% 2, 0 FROM generate_series(1, 5000) g; ANALYZE x`, kind, spelling))
+			s, pairs := openSink(t, db, func(*change.Pair) {})
+			values := row(0, 0, 1)
+			values[0] = change.TextValue(fmt.Sprintf(spelling, "5000"))
+			update := []change.Change{{Op: change.Update, Table: pairs[0].Source, New: values}}
+
+			if n := reads(t, s, func() error { return s.Prepare(update)(t.Context()) }); n > 100 {
+				t.Errorf("%d blocks and rows were read", n)
+			}
+		})
+	}
+}
+
+// reads counts the blocks and rows that some work takes, and rolls it back.
+func reads(t *testing.T, s *sink, work func() error) int {
+	t.Helper()
+	ctx := t.Context()
+	count := func(n *int) error {
+		s.begin()
+		return errors.Join(s.run(ctx, nil), s.conn.QueryRow(ctx, `SELECT sum(pg_stat_get_xact_blocks_fetched(oid) + pg_stat_get_xact_tuples_returned(oid))
+			FROM pg_class WHERE relnamespace = 'public'::regnamespace`).Scan(n))
+	}
+	var before, after int
+	if err := errors.Join(count(&before), work(), count(&after), s.Rollback(ctx)); err != nil {
 		t.Fatal(err)
 	}
-	defer s.Close()
-	update := change.Change{Op: change.Update, Table: tables["docs"], New: []change.Value{change.IntValue(50), {Kind: change.Bytes, B: []byte("x")}}}
-
-	if err := errors.Join(s.Prepare([]change.Change{update})(ctx), s.Commit(ctx, &change.Event{Position: "1"})); err != nil {
-		t.Fatal(err)
-	}
-
-	db.Want("SELECT id, lo_get(oid) FROM pg_largeobject_metadata LEFT JOIN docs ON body = oid", `50|\x78`)
+	return after - before
 }

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	steeredLines = "CREATE TABLE # " + tenantColumns + "(tenant, id)); CREATE INDEX ON # (id)"
-	fiveLines    = "; INSERT INTO # SELECT 1, generate_series(1, 5), 0, 0"
+	steeredLines  = "CREATE TABLE # " + tenantColumns + "(tenant, id)); CREATE INDEX ON # (id)"
+	numberedLines = "CREATE TABLE # " + tenantColumns + "(id)); CREATE INDEX ON # (n, id)"
+	fiveLines     = "; INSERT INTO # SELECT 1, generate_series(1, 5), 0, 0"
 )
 
 func newLines(t *testing.T, define string) *pgtest.DB {
@@ -20,18 +21,34 @@ func newLines(t *testing.T, define string) *pgtest.DB {
 }
 
 // raced lets another session change line 2 and commit only once the work waits for it.
-func raced(t *testing.T, db *pgtest.DB, work func() error) {
+func raced(t *testing.T, db *pgtest.DB, set string, work func() error) error {
 	t.Helper()
 	other := openSession(t, db.URL)
-	if err := other.run(t.Context(), []statement{control("UPDATE lines SET line = 7 WHERE id = 2")}); err != nil {
+	if err := other.run(t.Context(), []statement{control("UPDATE lines SET " + set + " WHERE id = 2")}); err != nil {
 		t.Fatal(err)
 	}
 	done := make(chan error)
 	go func() { done <- work() }()
 	awaitWaiters(db, "1")
-	if err := errors.Join(other.run(t.Context(), []statement{control("COMMIT")}), <-done); err != nil {
+	if err := other.run(t.Context(), []statement{control("COMMIT")}); err != nil {
 		t.Fatal(err)
 	}
+	return <-done
+}
+
+// write commits changes to lines, which set n to 5 if they are updates.
+func write(t *testing.T, db *pgtest.DB, noRow change.NoRow, op change.Op, ids ...int64) func() error {
+	t.Helper()
+	s, pairs := openSink(t, db, func(pair *change.Pair) { pair.NoRow = noRow })
+	var changes []change.Change
+	for _, id := range ids {
+		c := change.Change{Op: op, Table: pairs[0].Source, Old: row(1, id, 0, 5)}
+		if c.Old[2] = (change.Value{}); op == change.Update {
+			c.New = c.Old
+		}
+		changes = append(changes, c)
+	}
+	return func() error { return commit(t, s, changes...) }
 }
 
 func TestARowThatAnotherSessionChangesMeanwhileIsStillWritten(t *testing.T) {
@@ -49,29 +66,31 @@ func TestARowThatAnotherSessionChangesMeanwhileIsStillWritten(t *testing.T) {
 		"where rows may be missing":    {steeredLines, change.NoRowPasses, change.Delete, []int64{2, 9}, "100 300 400 500"},
 		"the same, under a trigger":    {steeredLines + triggered, change.NoRowPasses, change.Delete, []int64{2, 9}, "100 300 400 500"},
 		"where triggers count":         {steeredLines + triggered, change.NoRowCounted, change.Delete, []int64{2}, "100 300 400 500"},
-		"a range beside another index": {"CREATE TABLE # " + tenantColumns + "(id)); CREATE INDEX ON # (n, id)", change.NoRowStops, change.Delete, []int64{1, 2, 3, 4}, "500"},
+		"a range beside another index": {numberedLines, change.NoRowStops, change.Delete, []int64{1, 2, 3, 4}, "500"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			db, ctx := newLines(t, c.define), t.Context()
-			o, tables, pairs := own(t, db)
-			pairs[0].NoRow = c.noRow
-			s, err := o.Sink(ctx, pairs, []string{"slot1"})
-			if err != nil {
+			db := newLines(t, c.define)
+
+			if err := raced(t, db, "line = 7", write(t, db, c.noRow, c.op, c.ids...)); err != nil {
 				t.Fatal(err)
 			}
-			defer s.Close()
-			var changes []change.Change
-			for _, id := range c.ids {
-				values := row(1, id, 0, 5)
-				values[2] = change.Value{}
-				if changes = append(changes, change.Change{Op: c.op, Table: tables["lines"], Old: values}); c.op == change.Update {
-					changes[len(changes)-1].New = values
-				}
-			}
-
-			raced(t, db, func() error { return errors.Join(s.Prepare(changes)(ctx), s.Commit(ctx, &change.Event{Position: "1"})) })
 
 			db.Want("SELECT string_agg(concat(id, line, n), ' ' ORDER BY id) FROM lines", c.want)
+		})
+	}
+}
+
+func TestARowThatAnotherSessionGivesAnotherKeyMeanwhileIsMissing(t *testing.T) {
+	for name, ids := range map[string][]int64{"alone": {2}, "in a set": {2, 4}, "in a range": {1, 2, 3, 4}} {
+		t.Run(name, func(t *testing.T) {
+			db := newLines(t, numberedLines)
+
+			err := raced(t, db, "id = 99", write(t, db, change.NoRowStops, change.Delete, ids...))
+
+			if _, ok := errors.AsType[*change.Fault](err); !ok {
+				t.Errorf("got %v", err)
+			}
+			db.Want("SELECT max(id) FROM lines", "99")
 		})
 	}
 }
@@ -91,10 +110,11 @@ func TestALoadForgetsARowThatAnotherSessionChangesMeanwhile(t *testing.T) {
 			}
 			defer w.Close()
 
-			raced(t, db, func() error {
-				return errors.Join(w.Forget(ctx, pairs[0], [][]change.Value{row(1, 1), row(1, 2)}), w.Commit(ctx))
-			})
+			err = raced(t, db, "line = 7", func() error { return w.Forget(ctx, pairs[0], [][]change.Value{row(1, 1), row(1, 2)}) })
 
+			if err := errors.Join(err, w.Commit(ctx)); err != nil {
+				t.Fatal(err)
+			}
 			db.Want("SELECT id FROM lines ORDER BY id", "3", "4", "5")
 		})
 	}

@@ -38,6 +38,28 @@ func own(t *testing.T, db *pgtest.DB) (o change.Owner, tables map[string]*change
 	return o, tables, pairs
 }
 
+// openSink is own for a test that writes changes. Adjust sees each pair first.
+func openSink(t *testing.T, db *pgtest.DB, adjust func(*change.Pair)) (*sink, []*change.Pair) {
+	t.Helper()
+	o, _, pairs := own(t, db)
+	for _, pair := range pairs {
+		adjust(pair)
+	}
+	s, err := o.Sink(t.Context(), pairs, []string{"slot1"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = s.Close() })
+	return s.(*sink), pairs
+}
+
+func commit(t *testing.T, s *sink, changes ...change.Change) error {
+	if err := s.Prepare(changes)(t.Context()); err != nil {
+		return err
+	}
+	return s.Commit(t.Context(), &change.Event{Position: "1"})
+}
+
 func row(numbers ...int64) (values []change.Value) {
 	for _, n := range numbers {
 		values = append(values, change.IntValue(n))

@@ -19,6 +19,8 @@ type table struct {
 	index    []*column // the key, in the order of an index that enforces it; nil for an unknown operator class
 	// steered says that stale statistics could make the planner use another index, or a part of this one.
 	steered bool
+	// endsShared says that another index may give all the order that a search for a missing row can ask for.
+	endsShared bool
 	// blind says that rows which differ can have one key: it is keyless, and holds LOBs.
 	blind bool
 }
