@@ -126,6 +126,9 @@ func (t *table) eachKey(alias string, fields []string, compare comparison) strin
 			name += "::" + c.Type.Base
 		}
 		terms[i] = fmt.Sprintf(compare(c), name+c.collation, fields[i])
+		if c.collation != "" { // the index's collation may take different keys for equal
+			terms[i] += fmt.Sprintf(" AND (%s = %s) IS TRUE", name, fields[i])
+		}
 	}
 	return strings.Join(terms, " AND ")
 }
