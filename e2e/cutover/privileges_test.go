@@ -51,6 +51,7 @@ func TestAwkwardNamesGoThereAndBackOverTLSWithOnlyTheDocumentedGrants(t *testing
 	source.RunFile(script("source-setup.sql"))
 	run := m.Start("run")
 	m.AwaitLoad(run)
+	harness.WantEqual(t, source, target)
 	source.Exec(write + "; TRUNCATE audit")
 	m.Must("verify")
 
