@@ -131,4 +131,8 @@ type Index struct {
 	Include []string
 	Options string // storage parameters, in the catalog's dialect
 	Where   Expr
+	Classes map[int]OperatorClass // by place, of a unique index's keys that do not have their type's default
 }
+
+// An OperatorClass holds operators in the catalog's dialect. Less or Greater is empty if it would name another class's order.
+type OperatorClass struct{ Less, Equal, Greater string }

@@ -93,7 +93,18 @@ type indexRow struct {
 	Columns, Include                   []string
 	Options, Where                     string
 	Unique, NullsEqual, Owned, IsExact bool
+	Classes                            map[int]change.OperatorClass
 }
+
+// classesQuery describes the classes that the unique index i names.
+// An ORDER BY that names an operator gets the order of the first family that has it.
+const classesQuery = `(SELECT json_object_agg(place - 1, (
+		SELECT json_object_agg((ARRAY['Less', '', 'Equal', '', 'Greater'])[amopstrategy], format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname))
+		FROM pg_amop own JOIN pg_operator ON pg_operator.oid = amopopr
+		WHERE (amopfamily, amoplefttype, amoprighttype) = (opcfamily, opcintype, opcintype) AND amopstrategy IN (1, 3, 5) AND (amopstrategy = 3
+			OR NOT EXISTS (SELECT FROM pg_amop WHERE (amopopr, amopmethod) = (own.amopopr, own.amopmethod) AND amopfamily < own.amopfamily))))
+	FROM unnest(i.indclass) WITH ORDINALITY u(class, place) JOIN pg_opclass ON pg_opclass.oid = class
+	WHERE i.indisunique AND strpos(pg_get_indexdef(i.indexrelid), quote_ident(opcname)) > 0)`
 
 // The best candidates for a table's key come first.
 var indexesQuery = `
@@ -103,7 +114,7 @@ var indexesQuery = `
 		coalesce((SELECT string_agg(format('%I=%L', option_name, option_value), ', ') FROM pg_options_to_table(c.reloptions)), ''),
 		coalesce(pg_get_expr(i.indpred, i.indrelid), ''), i.indisunique, i.indnullsnotdistinct,
 		i.indexrelid IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u', 'x')),
-		i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL
+		i.indimmediate AND i.indpred IS NULL AND i.indexprs IS NULL, ` + classesQuery + `
 	FROM pg_index i
 	JOIN pg_class c ON c.oid = i.indexrelid
 	JOIN pg_am am ON am.oid = c.relam
@@ -122,7 +133,7 @@ func (r *catalogReader) readIndexes(ctx context.Context, tx pgx.Tx) error {
 			*holder.indexes = append(*holder.indexes, change.Index{
 				Name: row.Name, Unique: row.Unique, Nulls: nullsRule(row.NullsEqual), Method: row.Method,
 				Keys: table.spellings.parseList(row.Definition), Include: row.Include,
-				Options: row.Options, Where: table.spellings.parse(row.Where),
+				Options: row.Options, Where: table.spellings.parse(row.Where), Classes: row.Classes,
 			})
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // Hold implements change.Holder.
 func (s *sink) Hold(ctx context.Context, pair *change.Pair, keys [][]change.Value) ([][]change.Value, error) {
-	return s.find(ctx, pair, keys, nil, "FOR UPDATE")
+	return s.find(ctx, pair, keys, nil, forUpdate)
 }
 
 // Look implements change.Holder.
@@ -66,7 +66,7 @@ func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Valu
 		return equals(c)
 	})
 	if t.steered && nulls == nil {
-		where, in.without = t.steer("t", fields, false), "enable_sort"
+		where, in.without = t.steer(fields, ""), "enable_sort"
 	}
 	in.fields = append(in.fields, "generate_subscripts($1, 1) AS n")
 	query := t.statement(&in, anyCount, "SELECT u.n, t.* FROM %s, LATERAL (SELECT %s FROM %s t WHERE %s LIMIT 1 %s) t",
@@ -83,8 +83,12 @@ func (s *sink) find(ctx context.Context, pair *change.Pair, keys [][]change.Valu
 		n, _ := strconv.Atoi(string(cells[0])) // the server has counted it
 		held[places[n-1]] = row
 	}
+	var list []statement
+	if clause == forUpdate {
+		list = t.appendLock(nil, forUpdate, fitting...)
+	}
 	s.begin()
-	err := s.run(ctx, []statement{query})
+	err := s.run(ctx, append(list, query))
 	if failed, ok := errors.AsType[*failure](err); ok {
 		return nil, change.Refuse("let pontoon read and write the table, bring it in line with the other node's, and run again",
 			"the rows of %s cannot be locked (SQLSTATE %s)", pair.Target.Name, postgres.SQLState(failed.cause))

@@ -12,27 +12,30 @@ import (
 type ordering struct {
 	collation string // a COLLATE clause
 	direction string // what follows that in ORDER BY
-	bytewise  bool   // it has an operator class for patterns
+	equal     string // the operator, unless it is the type's own
 }
 
-var indexOptions = regexp.MustCompile(`^( COLLATE (?:"[^"]*"|[^ "])+)?( \w+_pattern_ops)?( DESC)?( NULLS \w+)?$`)
+var indexOptions = regexp.MustCompile(`^( COLLATE (?:"[^"]*"|[^ "])+)?(?: (?:"[^"]*"|[^ "A-Z])+)?( DESC)?( NULLS \w+)?$`)
 
-func parseOrdering(options change.Expr) (o ordering, known bool) {
-	if len(options) == 0 {
-		return o, true
+// orderingOf reports false for an order that SQL cannot ask for.
+func orderingOf(x *change.Index, place int) (o ordering, known bool) {
+	var options string
+	for _, term := range x.Keys[place][1:] {
+		options += term.SQL + term.Column
 	}
-	parts := indexOptions.FindStringSubmatch(options[0].SQL)
-	if parts == nil || len(options) > 1 {
+	parts := indexOptions.FindStringSubmatch(options)
+	if parts == nil {
 		return o, false
 	}
-	collation, class, direction, nulls := parts[1], parts[2], parts[3], parts[4]
+	collation, direction, nulls := parts[1], parts[2], parts[3]
+	class, own := x.Classes[place]
 	switch {
-	case class == "":
-		return ordering{collation, direction + nulls, false}, true
+	case !own:
+		return ordering{collation, direction + nulls, ""}, true
 	case direction == "":
-		return ordering{collation, " USING ~<~" + nulls, true}, true
+		return ordering{collation, " USING " + class.Less + nulls, class.Equal}, class.Less != ""
 	}
-	return ordering{collation, " USING ~>~" + nulls, true}, true
+	return ordering{collation, " USING " + class.Greater + nulls, class.Equal}, class.Greater != ""
 }
 
 // findIndex notes the index of an enforced key, and whether the planner has a choice to get wrong.
@@ -47,17 +50,9 @@ func (t *table) findIndex() {
 	for i := 0; t.index == nil && i < len(t.pair.Target.Indexes); i++ {
 		names = t.adopt(&t.pair.Target.Indexes[i])
 	}
-	if t.index == nil {
-		t.steered = true
-		return
-	}
-	on, first, last := t.pair.Target.IndexesOn, names[:1], names[len(names)-1:]
-	arrayLeads := len(names) > 1 && t.index[0].isArray()
-	t.steered = on(names) > 1 || arrayLeads
-	t.endsShared = arrayLeads || len(names) > 2 && on(first)+on(last)-on(slices.Concat(first, last)) > 1
+	t.steered = t.index == nil || t.pair.Target.IndexesOn(names) > 1 || len(names) > 1 && strings.HasSuffix(t.index[0].Type.Base, "[]") ||
+		slices.ContainsFunc(t.index, func(c *column) bool { return c.collation != "" || c.equal != "" })
 }
-
-func (c *column) isArray() bool { return strings.HasSuffix(c.Type.Base, "[]") }
 
 // adopt takes an index with options, if it enforces the key, and returns its columns.
 func (t *table) adopt(x *change.Index) (names []string) {
@@ -67,7 +62,7 @@ func (t *table) adopt(x *change.Index) (names []string) {
 	orderings := make([]ordering, len(x.Keys))
 	for i, key := range x.Keys {
 		var known bool
-		if orderings[i], known = parseOrdering(key[1:]); !known || t.keyColumn(key[0].Column) == nil || slices.Contains(names, key[0].Column) {
+		if orderings[i], known = orderingOf(x, i); !known || t.keyColumn(key[0].Column) == nil || slices.Contains(names, key[0].Column) {
 			return nil
 		}
 		names = append(names, key[0].Column)
@@ -88,6 +83,9 @@ func (t *table) keyColumn(name string) *column {
 
 // keyOrder returns the ORDER BY clause that the key's index gives.
 func (t *table) keyOrder(alias string) string {
+	if t.index == nil {
+		return ""
+	}
 	terms := qualified(alias, t.index)
 	for i, c := range t.index {
 		terms[i] += c.collation + c.direction

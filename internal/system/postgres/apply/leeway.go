@@ -46,7 +46,7 @@ func (t *table) withLeeway(c *change.Change, own []statement) (list []statement)
 	switch noRow {
 	case change.NoRowPasses:
 		if t.pair.Target.Reactive {
-			list = t.appendLock(list, c.Before())
+			list = t.appendLock(list, forNoKeyUpdate, c.Before())
 		}
 		list = append(list, noting(t.vacant([][]change.Value{c.Before()}), &l.holders))
 	case change.NoRowCounted:

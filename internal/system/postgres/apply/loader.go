@@ -181,7 +181,7 @@ func (w *chunkWriter) Forget(ctx context.Context, pair *change.Pair, keys [][]ch
 	var in input
 	with, from, where := t.holders(&in, keys)
 	remove := t.statement(&in, anyCount, "%sDELETE FROM %s t USING %s WHERE %s", with, t.rows, from, where)
-	err := w.attempt(ctx, append(t.appendLock(nil, keys...), remove))
+	err := w.attempt(ctx, append(t.appendLock(nil, forNoKeyUpdate, keys...), remove))
 	if failed, ok := errors.AsType[*failure](err); ok {
 		return fmt.Errorf("remove outdated rows of %s: %w", pair.Target.Name, failed.cause)
 	}

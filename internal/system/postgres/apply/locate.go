@@ -16,7 +16,7 @@ type locator struct {
 // locate must be called after everything else is bound to the input.
 func (t *table) locate(in *input, rows [][]change.Value) locator {
 	if t.enforced {
-		where := t.probe(in, rows, t.pair.NoRow == change.NoRowStops)
+		where := t.probe(in, rows)
 		return locator{from: in.from(), where: where}
 	}
 	fields := in.keys(t, rows)
@@ -53,7 +53,7 @@ func (t *table) locate(in *input, rows [][]change.Value) locator {
 // holders returns a query for every row that has the key of one of these.
 func (t *table) holders(in *input, rows [][]change.Value) (with, from, where string) {
 	if t.enforced {
-		where = t.probe(in, rows, false)
+		where = t.probe(in, rows)
 		return "", in.from(), where
 	}
 	fields := in.keys(t, rows)

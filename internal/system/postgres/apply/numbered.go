@@ -10,7 +10,7 @@ import (
 
 // numberedBy returns the key of an undivided table whose rows are found by one whole number, or nil.
 func (t *table) numberedBy() *column {
-	if len(t.index) == 1 && t.key[0].Type.Family == change.Integer && t.key[0].function == nil && t.pair.Target.Partitioning == nil {
+	if len(t.index) == 1 && t.key[0].Type.Family == change.Integer && t.key[0].function == nil && t.key[0].equal == "" && t.pair.Target.Partitioning == nil {
 		return t.key[0]
 	}
 	return nil

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,9 +9,9 @@ import (
 	"github.com/pontoon-db/pontoon/internal/change"
 )
 
-// probe finds each of the rows through the index of an enforced key. Present says that all should be there.
+// probe finds each of the rows through the index of an enforced key.
 // Where it is steered, it misses a row that another session changes meanwhile, unless that row is locked first.
-func (t *table) probe(in *input, rows [][]change.Value, present bool) (where string) {
+func (t *table) probe(in *input, rows [][]change.Value) (where string) {
 	lone := len(rows) == 1
 	constant := lone && !slices.ContainsFunc(t.key, func(c *column) bool { return c.function != nil })
 	var fields []string
@@ -20,13 +21,13 @@ func (t *table) probe(in *input, rows [][]change.Value, present bool) (where str
 		fields = in.keys(t, rows)
 	}
 	switch {
-	case t.steered && lone && t.ordersAlone(present):
-		return t.atFirst(t.rows+" k, "+multitude+" WHERE "+t.steer("k", fields, present), fields)
-	case constant:
-		return t.eachKey("t", fields, equals)
+	case t.steered && lone && t.index != nil:
+		return t.steer(fields, ", "+multitude)
 	case t.steered:
 		in.without = "enable_sort"
-		return t.atFirst(t.rows+" k WHERE "+t.steer("k", fields, present), fields)
+		return t.steer(fields, "")
+	case constant:
+		return t.eachKey("t", fields, equals)
 	case len(t.key) == 1:
 		return t.keyEquals("t", fields)
 	}
@@ -43,44 +44,30 @@ func (t *table) probe(in *input, rows [][]change.Value, present bool) (where str
 // A sort would have to wait for all its rows, where the key's index stops at the first.
 const multitude = "(SELECT generate_series(1, 1000000)) multitude"
 
-// atFirst compares the key again, in a form that no index serves: after waiting for a lock, some servers do not recheck a ctid.
-func (t *table) atFirst(from string, fields []string) string {
-	return "t.ctid = (SELECT k.ctid FROM " + from + " LIMIT 1) AND (" + t.eachKey("t", fields, equals) + ") IS TRUE" + t.prune("t", fields)
+// steer asks for the key's order. With sorting off, only the key's index can then serve, whatever the statistics say.
+//
+// The planner would drop the order of columns that it knows to be constant. It learns
+// that too late here, once it has put each arm's flag into the CASE. No column can be named cmin.
+// The key is compared again, since some servers do not recheck a ctid after waiting for a lock, and an index may ignore case.
+func (t *table) steer(fields []string, beside string) (where string) {
+	return fmt.Sprintf(`t.ctid = (SELECT k.ctid FROM (SELECT ctid, %[1]s, true AS cmin FROM %[2]s UNION ALL SELECT ctid, %[1]s, false FROM %[2]s) k%[3]s
+		WHERE CASE WHEN k.cmin THEN %s END%s%s LIMIT 1) AND (%s) IS TRUE%s`,
+		join(names(t.key)), t.rows, beside, t.eachKey("k", fields, asIndexed), t.prune("k", fields), t.keyOrder("k"),
+		t.eachKey("t", fields, equals), t.prune("t", fields))
 }
 
 // appendLock keeps other sessions from changing the rows, for a probe whose count would not tell of a miss.
-func (t *table) appendLock(list []statement, rows ...[]change.Value) []statement {
+// The lock follows a row to its latest version, even where that is then not returned.
+func (t *table) appendLock(list []statement, clause string, rows ...[]change.Value) []statement {
 	if !t.steered {
 		return list
 	}
-	in := input{without: "enable_sort"}
-	where := t.steer("k", in.keys(t, rows), false)
-	return append(list, t.statement(&in, anyCount, "SELECT FROM %s, LATERAL (SELECT FROM %s k WHERE %s LIMIT 1 FOR NO KEY UPDATE) k", in.from(), t.rows, where))
+	var in input
+	where := t.probe(&in, rows)
+	return append(list, t.statement(&in, anyCount, "SELECT FROM %s t, %s WHERE %s %s OF t", t.rows, in.from(), where, clause))
 }
 
-// steer hides from the planner that the key's columns are constant, and asks for their order.
-// With sorting off, only the key's index can then serve, whatever the statistics say.
-func (t *table) steer(alias string, fields []string, present bool) string {
-	if t.index == nil {
-		return t.eachKey(alias, fields, equals)
-	}
-	where := t.eachKey(alias, fields, func(c *column) string {
-		switch place := slices.Index(t.index, c); {
-		// No column after a range ends the scan for a row that is missing.
-		case place == len(t.index)-1, present && (place > 0 || c.isArray()):
-			return between(c)
-		case place == 0 && !c.isArray():
-			return among(c)
-		}
-		return equals(c)
-	})
-	return where + t.prune(alias, fields) + t.keyOrder(alias)
-}
-
-// ordersAlone reports whether no other index can give the order that steer asks for.
-func (t *table) ordersAlone(present bool) bool {
-	return t.index != nil && (present || !t.endsShared)
-}
+const forUpdate, forNoKeyUpdate = "FOR UPDATE", "FOR NO KEY UPDATE"
 
 // prune adds a condition that picks a partition, and that no index can serve. No key is NULL.
 func (t *table) prune(alias string, fields []string) string {
@@ -94,7 +81,7 @@ func (t *table) prune(alias string, fields []string) string {
 func (t *table) keyEquals(alias string, fields []string) string {
 	return t.eachKey(alias, fields, func(c *column) string {
 		// It is quicker, but bounds no further column and prunes no hash partition.
-		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil && !c.bytewise {
+		if c.Type.Family == change.Other || len(t.key) == 1 && t.pair.Target.Partitioning == nil {
 			return between(c)
 		}
 		return among(c)
@@ -108,11 +95,12 @@ func equals(*column) string { return "%[1]s = %[2]s" }
 func among(*column) string  { return "%[1]s = ANY (ARRAY[%[2]s])" }
 func isNull(*column) string { return "%[1]s IS NULL" }
 
+func asIndexed(c *column) string {
+	return "%[1]s" + literalFormat(c.collation+" "+cmp.Or(c.equal, "=")) + " %[2]s"
+}
+
 func between(c *column) string {
-	switch {
-	case c.bytewise:
-		return "%[1]s ~>=~ %[2]s AND %[1]s ~<=~ %[2]s"
-	case strings.HasSuffix(c.Type.Base, ".hstore"):
+	if strings.HasSuffix(c.Type.Base, ".hstore") {
 		return "%[1]s #>=# %[2]s AND %[1]s #<=# %[2]s"
 	}
 	return "%[1]s BETWEEN %[2]s AND %[2]s"
@@ -125,10 +113,7 @@ func (t *table) eachKey(alias string, fields []string, compare comparison) strin
 		if c.Type.Family == change.Other || c.Type.Family == change.Enum {
 			name += "::" + c.Type.Base
 		}
-		terms[i] = fmt.Sprintf(compare(c), name+c.collation, fields[i])
-		if c.collation != "" { // the index's collation may take different keys for equal
-			terms[i] += fmt.Sprintf(" AND (%s = %s) IS TRUE", name, fields[i])
-		}
+		terms[i] = fmt.Sprintf(compare(c), name, fields[i])
 	}
 	return strings.Join(terms, " AND ")
 }

@@ -32,6 +32,8 @@ var tenantTables = map[string]string{
 	"patterned_too": indexedAs("(id text_pattern_ops DESC NULLS LAST, tenant)") + byTenant,
 	"collated":      indexedAs(`(id COLLATE "POSIX")`),
 	"collated_too":  indexedAs(`(tenant, id COLLATE "POSIX" DESC, line NULLS FIRST)`) + byTenant,
+	"classed":       indexedAs("(tenant, id varchar_ops)") + byTenant,
+	"classed_too":   indexedAs("(tenant, id own_ops DESC, line)") + "; CREATE INDEX ON # (tenant, line)",
 	"single":        "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed,
 	"single_again":  "CREATE TABLE # " + tenantColumns + "(id))" + unvacuumed + "; CREATE INDEX ON # (n DESC, id)",
 	"hashed_alone":  partitioned("HASH (id)", "WITH (MODULUS 50, REMAINDER %1$s)"),
@@ -39,6 +41,11 @@ var tenantTables = map[string]string{
 	"hashed_twice":  partitioned("HASH (tenant, id)", "WITH (MODULUS 50, REMAINDER %1$s)") + byTenant,
 	"ranged_twice":  partitioned("RANGE (tenant, id)", "FROM (1, %1$s * 400) TO (1, %1$s * 400 + 400)") + "; CREATE TABLE #_rest PARTITION OF # DEFAULT" + byTenant,
 }
+
+// ownClass compares text with operators that no other class has.
+const ownClass = `CREATE OPERATOR <% (function = text_lt, leftarg = text, rightarg = text); CREATE OPERATOR >% (function = text_gt, leftarg = text, rightarg = text);
+	CREATE OPERATOR =% (function = texteq, leftarg = text, rightarg = text);
+	CREATE OPERATOR CLASS own_ops FOR TYPE text USING btree AS OPERATOR 1 <%, OPERATOR 3 =%, OPERATOR 5 >%, FUNCTION 1 bttextcmp`
 
 func indexedAs(key string) string {
 	return "CREATE TABLE # (tenant int NOT NULL, id text NOT NULL, line int NOT NULL, n int)" + unvacuumed + "; CREATE UNIQUE INDEX ON # " + key
@@ -56,7 +63,7 @@ var staleStatistics = map[string]string{
 }
 
 func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
-	db, ctx := pgtest.New(t), t.Context()
+	db, ctx := pgtest.New(t, ownClass), t.Context()
 	for shape, define := range tenantTables {
 		for age, analyze := range staleStatistics {
 			db.Exec(strings.ReplaceAll(define+";"+analyze, "#", shape+"_"+age))
@@ -90,12 +97,6 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 			"a row that passes":  func() error { return s.Prepare(passing[:2])(ctx) },
 			"outdated rows":      func() error { return (&chunkWriter{session: s.session}).Forget(ctx, pair, keys) },
 		}
-		if strings.HasPrefix(pair.Target.Name.Name, "with_ends") { // a search that may be in vain is steered by the key's ends alone
-			delete(work, "rows that pass")
-			delete(work, "rows that are held")
-			delete(work, "a row that passes")
-			delete(work, "outdated rows")
-		}
 		for name, do := range work {
 			if n := reads(t, s, do); n > rows*mostReads {
 				t.Errorf("%s, %s: %d blocks and rows were read", pair.Target.Name, name, n)
@@ -104,17 +105,31 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 	}
 }
 
-func TestALoneChangeFindsItsRowDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
-	for kind, spelling := range map[string]string{"inet": "::%s", "int[]": "{%s}", "int4range": "[0,%s)", "hstore": "k=>%s", "citext": "K%s"} {
-		t.Run(kind, func(t *testing.T) {
-			db := pgtest.New(t, "CREATE EXTENSION hstore; CREATE EXTENSION citext", fmt.Sprintf(`CREATE TABLE x (a %s, b int, n int, PRIMARY KEY (a, b));
-				CREATE INDEX ON x (b); INSERT INTO x SELECT format('%s', g)::%[1]s, g %% 2, 0 FROM generate_series(1, 5000) g; ANALYZE x`, kind, spelling))
+func TestARowIsSoughtDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
+	for name, c := range map[string]struct{ kind, class, spelling string }{
+		"an address":            {"inet", "", "::%s"},
+		"an array":              {"int[]", "", "{%s}"},
+		"a range":               {"int4range", "", "[0,%s)"},
+		"an hstore":             {"hstore", "", "k=>%s"},
+		"caseless text":         {"citext", "", "K%s"},
+		"the same, with case":   {"citext", "text_ops", "K%s"},
+		"a record's image":      {"amount", "record_image_ops", "(%s)"},
+		"a domain over an enum": {"grade", "", "%s"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db := pgtest.New(t, `CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE TYPE amount AS (n numeric);
+				CREATE TYPE mark AS ENUM ('1', '2'); CREATE DOMAIN grade AS mark`, fmt.Sprintf(`CREATE TABLE x (a %s NOT NULL, b int NOT NULL, n int)`+unvacuumed+`;
+				CREATE UNIQUE INDEX ON x (a %s, b); CREATE INDEX ON x (a); INSERT INTO x VALUES (format('%s', 2)::%[1]s, 0); ANALYZE x;
+				INSERT INTO x SELECT format('%[3]s', 1)::%[1]s, 2 * g FROM generate_series(1, 5000) g`, c.kind, c.class, c.spelling))
 			s, pairs := openSink(t, db, func(*change.Pair) {})
-			values := row(0, 0, 1)
-			values[0] = change.TextValue(fmt.Sprintf(spelling, "5000"))
-			update := []change.Change{{Op: change.Update, Table: pairs[0].Source, New: values}}
+			table, there, absent := pairs[0].Source, row(0, 9000, 1), row(0, 11, 1)
+			there[0] = change.TextValue(fmt.Sprintf(c.spelling, "1"))
+			absent[0] = there[0]
+			changes := []change.Change{
+				{Op: change.Update, Table: table, New: there}, {Op: change.Insert, Table: table, New: absent}, {Op: change.Delete, Table: table, Old: absent},
+			}
 
-			if n := reads(t, s, func() error { return s.Prepare(update)(t.Context()) }); n > 100 {
+			if n := reads(t, s, func() error { return s.Prepare(changes)(t.Context()) }); n > 100 {
 				t.Errorf("%d blocks and rows were read", n)
 			}
 		})

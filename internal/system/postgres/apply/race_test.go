@@ -119,3 +119,19 @@ func TestALoadForgetsARowThatAnotherSessionChangesMeanwhile(t *testing.T) {
 		})
 	}
 }
+
+func TestARowThatAnotherSessionChangesMeanwhileIsHeldAsItNowIs(t *testing.T) {
+	db := newLines(t, steeredLines)
+	s, pairs := openSink(t, db, func(*change.Pair) {})
+	var held [][]change.Value
+
+	err := raced(t, db, "line = 7", func() (err error) {
+		held, err = s.Hold(t.Context(), pairs[0], [][]change.Value{row(1, 9), row(1, 2)})
+		return err
+	})
+
+	if err != nil || held[0] != nil || held[1] == nil || held[1][2].N != 7 {
+		t.Errorf("got %v, %v", held, err)
+	}
+	db.Want("SELECT id FROM lines ORDER BY 1 FOR KEY SHARE SKIP LOCKED", "1", "3", "4", "5")
+}

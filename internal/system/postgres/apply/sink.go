@@ -201,7 +201,7 @@ func (w *writing) resolve(ctx context.Context, one []change.Change, failed *fail
 	c, t := &one[0], failed.statement.table
 	if t.steered && failed.cause == nil && c.Op != change.Insert && w.locked != c { // another session may have moved the row
 		w.locked = c
-		if err := w.session.attempt(ctx, t.appendLock(nil, c.Before())); err == nil {
+		if err := w.session.attempt(ctx, t.appendLock(nil, forNoKeyUpdate, c.Before())); err == nil {
 			return w.write(ctx, one)
 		} else if !errors.As(err, new(*failure)) {
 			return err

@@ -16,11 +16,9 @@ type table struct {
 	columns  []*column
 	key      []*column
 	enforced bool
-	index    []*column // the key, in the order of an index that enforces it; nil for an unknown operator class
-	// steered says that stale statistics could make the planner use another index, or a part of this one.
+	index    []*column // the key, in the order of an index that enforces it; nil if SQL cannot ask for that order
+	// steered says that plain SQL could miss this index, or use only a part of it, as with stale statistics.
 	steered bool
-	// endsShared says that another index may give all the order that a search for a missing row can ask for.
-	endsShared bool
 	// blind says that rows which differ can have one key: it is keyless, and holds LOBs.
 	blind bool
 }

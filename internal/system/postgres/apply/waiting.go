@@ -52,13 +52,9 @@ func (s *sink) openRoom(ctx context.Context, t *table) error {
 	if err := s.run(ctx, nil); err != nil {
 		return err
 	}
-	key := names(t.key)
-	for i, c := range t.key {
-		key[i] += c.collation
-	}
 	_, err := s.conn.Exec(ctx, fmt.Sprintf(`CREATE TEMPORARY TABLE IF NOT EXISTS %[1]s
 		(LIKE %[2]s INCLUDING DEFAULTS INCLUDING GENERATED, pontoon_rowid bytea, pontoon_seq bigint) ON COMMIT DROP;
-		CREATE INDEX IF NOT EXISTS %[1]s_key ON %[1]s (%[3]s)`, t.room(), t.name, join(key)))
+		CREATE INDEX IF NOT EXISTS %[1]s_key ON %[1]s (%[3]s)`, t.room(), t.name, join(names(t.key))))
 	return err
 }
 
@@ -83,13 +79,13 @@ func (t *table) appendWaiting(list []statement, c *change.Change) []statement {
 		action = fmt.Sprintf("UPDATE %s w SET (%s) = ROW(%s) FROM u", t.room(), join(columns), join(values))
 	}
 	with := t.choose(&in, c, values[0])
-	return append(t.appendLock(list, c.Before()), t.fetch(c), t.statement(&in, 1, "%s %s WHERE w.ctid = (SELECT tid FROM chosen)", with, action))
+	return append(t.appendLock(list, forNoKeyUpdate, c.Before()), t.fetch(c), t.statement(&in, 1, "%s %s WHERE w.ctid = (SELECT tid FROM chosen)", with, action))
 }
 
 // fetch moves the table's row with the change's key, if it has one, to the room.
 func (t *table) fetch(c *change.Change) statement {
 	var in input
-	where := t.probe(&in, [][]change.Value{c.Before()}, false)
+	where := t.probe(&in, [][]change.Value{c.Before()})
 	return t.statement(&in, anyCount, `WITH gone AS (DELETE FROM %s t USING %s WHERE %s RETURNING t.*)
 		INSERT INTO %s (%s, pontoon_seq) SELECT %[5]s, 0 FROM gone`, t.rows, in.from(), where, t.room(), t.stored())
 }
