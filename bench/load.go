@@ -16,16 +16,27 @@ const (
 		ALTER TABLE entries ADD PRIMARY KEY (id); CREATE INDEX ON entries (account)`
 )
 
-func fillForLoad(l *lab, rows int) *database {
+// scatterKeys makes the order of the keys as random as that of UUIDs.
+const scatterKeys = `ALTER TABLE accounts ALTER id TYPE bigint USING hashint8extended(id, id); ALTER TABLE entries ALTER id TYPE bigint USING hashint8extended(id, id)`
+
+func fillForLoad(l *lab, rows int, then ...string) *database {
 	source := l.create(l.source, loadTables)
 	source.exec(fillAccounts("1", fmt.Sprint(rows/3)),
-		fmt.Sprintf("INSERT INTO entries SELECT g, g / 2, g %% 10000 / 4.0 FROM generate_series(1, %d) g", rows-rows/3),
-		loadIndexes, "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT")
+		fmt.Sprintf("INSERT INTO entries SELECT g, g / 2, g %% 10000 / 4.0 FROM generate_series(1, %d) g", rows-rows/3))
+	source.exec(then...)
+	source.exec(loadIndexes, "VACUUM (FREEZE, ANALYZE)", "CHECKPOINT")
 	return source
 }
 
 func compareLoads(l *lab) {
-	source := fillForLoad(l, l.rows(15_000_000))
+	l.raceLoads("Load, 15M rows with indexes", fillForLoad(l, l.rows(15_000_000)))
+}
+
+func compareScatteredLoads(l *lab) {
+	l.raceLoads("Load, 15M rows with random keys", fillForLoad(l, l.rows(15_000_000), scatterKeys))
+}
+
+func (l *lab) raceLoads(title string, source *database) {
 	want := source.digest()
 	into := func(name, tables string, load func(target *database) sample) contender {
 		return contender{name, func() sample {
@@ -35,7 +46,7 @@ func compareLoads(l *lab) {
 			return load(target)
 		}}
 	}
-	c := contest{work: "Load, 15M rows with indexes"}
+	c := contest{work: title}
 	for range l.rounds {
 		c.round(
 			into("pontoon", "", func(target *database) sample {

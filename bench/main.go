@@ -45,6 +45,7 @@ func main() {
 
 var others = []benchmark{
 	{"load", compareLoads},
+	{"scattered", compareScatteredLoads},
 	{"verify", compareVerification},
 	{"comparison", compareReconciliation},
 	{"recordings", compareRecordings},

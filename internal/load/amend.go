@@ -39,7 +39,7 @@ type amended struct {
 func (l *Load) amend(ctx context.Context, snapshot change.Snapshot, pairs []*change.Pair, states map[change.Name]change.TableLoad) (fresh []*change.Pair, err error) {
 	a := &amendment{Load: l, snapshot: snapshot, postponed: spool.New(l.job.SpoolDir), tables: map[change.Name]*amended{}}
 	for _, pair := range pairs {
-		if state := states[pair.Source.Name]; l.resumes(pair, state) {
+		if state := states[pair.Source.Name]; l.resumes(pair, state) && !moved(snapshot, pair, state) {
 			a.tables[pair.Source.Name] = &amended{pair: pair, state: state}
 		}
 	}

@@ -135,12 +135,28 @@ func (l *Load) copyInParallel(ctx context.Context, snapshot change.Snapshot, poi
 }
 
 func (l *Load) start(ctx context.Context, snapshot change.Snapshot, pair *change.Pair) error {
-	chunks, err := snapshot.Split(ctx, pair)
+	chunks, err := split(ctx, snapshot, pair)
 	if err != nil {
 		return fmt.Errorf("divide %s: %w", pair.Source.Name, err)
 	}
 	l.tally(pair, func(t *tally) { t.Rows, t.pending = 0, len(chunks) })
 	return l.loader.Start(ctx, pair, snapshot.Point(), chunks)
+}
+
+// split prefers pages, unless the target has the key's index already: ranges of the key each fill one part of that.
+func split(ctx context.Context, snapshot change.Snapshot, pair *change.Pair) ([]change.Chunk, error) {
+	if pager, ok := snapshot.(change.Pager); ok && pair.Target.Key == nil {
+		if chunks, lasting := pager.Pages(pair); lasting {
+			return chunks, nil
+		}
+	}
+	return snapshot.Split(ctx, pair)
+}
+
+// moved reports whether the finished chunks no longer say which rows have been copied.
+func moved(snapshot change.Snapshot, pair *change.Pair, state change.TableLoad) bool {
+	pager, ok := snapshot.(change.Pager)
+	return ok && len(state.Done) > 0 && pager.Moved(pair, state.Done[0])
 }
 
 func (l *Load) tally(pair *change.Pair, update func(*tally)) {

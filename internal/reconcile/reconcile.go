@@ -91,7 +91,7 @@ func (r *Reconciliation) compareAll(ctx context.Context, patch *compare.Patch) e
 }
 
 func (r *Reconciliation) side(ctx context.Context, snapshot change.Snapshot, pair *change.Pair) (compare.Side, error) {
-	chunks, err := snapshot.Split(ctx, pair)
+	chunks, err := change.SplitOnce(ctx, snapshot, pair)
 	return compare.Side{Snapshot: snapshot, Rows: change.Selection{Chunks: chunks}, Readers: semaphore.NewWeighted(int64(r.job.Parallel))}, err
 }
 

@@ -59,8 +59,8 @@ func (v *verification) comparison(ctx context.Context, at *view, form *compare.F
 	}
 	pair, mirror := form.Pair, compare.Mirror(form.Pair)
 	if part.Low == "" && part.High == "" {
-		if c.Source.Rows.Chunks, err = at.source.Split(ctx, pair); err == nil {
-			c.Target.Rows.Chunks, err = at.target.Split(ctx, mirror)
+		if c.Source.Rows.Chunks, err = change.SplitOnce(ctx, at.source, pair); err == nil {
+			c.Target.Rows.Chunks, err = change.SplitOnce(ctx, at.target, mirror)
 		}
 		return c, err
 	}

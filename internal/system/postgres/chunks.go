@@ -17,6 +17,7 @@ type chunk struct {
 	Columns []string `json:"columns,omitempty"`
 	From    []string `json:"from,omitempty"`
 	To      []string `json:"to,omitempty"`
+	Files   int64    `json:"files,omitempty"` // of the table, if the bounds are places in them
 	// Heaps, if set, stands in place of the rest. It has a bit for each heap whose rows are chosen.
 	Heaps []byte `json:"heaps,omitempty"`
 }
@@ -25,11 +26,13 @@ type chunk struct {
 type tableSize struct {
 	Pages []int64 // of each partition, or of the table
 	Bytes int64   // with the values that are stored out of line
+	Files int64   // a hash of their numbers, which a rewrite changes
 }
 
 const sizesQuery = `
 	SELECT schema, name, array_agg(pg_relation_size(part.oid) / current_setting('block_size')::int),
-		sum(pg_relation_size(part.oid) + coalesce(pg_relation_size(nullif(part.reltoastrelid, 0)), 0))::bigint
+		sum(pg_relation_size(part.oid) + coalesce(pg_relation_size(nullif(part.reltoastrelid, 0)), 0))::bigint,
+		hashtextextended(array_agg(pg_relation_filenode(part.oid) ORDER BY part.oid)::text COLLATE "C", 0) | 1
 	FROM unnest($1::text[], $2::text[]) u(schema, name), to_regclass(format('%I.%I', schema, name)) id,
 		LATERAL (SELECT id UNION SELECT relid FROM pg_partition_tree(id)) tree(member)
 	JOIN pg_class part ON part.oid = member
@@ -49,36 +52,41 @@ func readSizes(ctx context.Context, q Querier, pairs []*change.Pair) (map[change
 }
 
 func (s *snapshot) Split(ctx context.Context, pair *change.Pair) ([]change.Chunk, error) {
+	if pair.Keyless {
+		chunks, _ := s.Pages(pair)
+		return chunks, nil
+	}
 	size := s.sizes[pair.Source.Name]
-	count := (size.Bytes + s.chunkBytes - 1) / s.chunkBytes
-	var columns []string
 	var bounds [][]string
-	switch {
-	case count <= 1:
-	case pair.Keyless:
-		columns, bounds = []string{"ctid"}, pageBounds(size, count)
-	case hasIndexedKey(pair):
-		for _, c := range pair.Source.Key {
-			columns = append(columns, pair.Source.Columns[c].Name)
-		}
-		err := s.visit(ctx, pair, func(conn *pgx.Conn) (err error) {
+	var err error
+	if count := s.chunksOf(size); count > 1 && hasIndexedKey(pair) {
+		err = s.visit(ctx, pair, func(conn *pgx.Conn) (err error) {
 			bounds, err = keyBounds(ctx, conn, pair.Source, size, count)
 			return err
 		})
-		if err != nil {
-			return nil, err
-		}
 	}
-	var chunks []change.Chunk
-	var from []string
+	return chunk{Columns: pair.Source.ColumnNames(pair.Source.Key)}.cutAt(bounds), err
+}
+
+func (s *snapshot) chunksOf(size tableSize) int64 {
+	return (size.Bytes + s.chunkBytes - 1) / s.chunkBytes
+}
+
+// cutAt divides a chunk that has no bounds.
+func (c chunk) cutAt(bounds [][]string) (chunks []change.Chunk) {
+	if len(bounds) == 0 {
+		return []change.Chunk{chunk{}.text()}
+	}
 	for _, to := range append(bounds, nil) {
-		text, err := json.Marshal(chunk{Columns: columns, From: from, To: to})
-		if err != nil {
-			return nil, err
-		}
-		chunks, from = append(chunks, change.Chunk(text)), to
+		c.From, c.To = c.To, to
+		chunks = append(chunks, c.text())
 	}
-	return chunks, nil
+	return chunks
+}
+
+func (c chunk) text() change.Chunk {
+	text, _ := json.Marshal(c) // strings and numbers always can be
+	return change.Chunk(text)
 }
 
 // hasIndexedKey reports whether the pair's key holds the table's own. Ranges of
@@ -92,22 +100,6 @@ func (size tableSize) totalPages() (total int64) {
 		total += pages
 	}
 	return max(total, 1)
-}
-
-// pageBounds cuts by page number. A range takes its pages from every partition that is that long.
-func pageBounds(size tableSize, count int64) [][]string {
-	var bounds [][]string
-	perChunk := (size.totalPages() + count - 1) / count
-	longer := slices.Clone(size.Pages)
-	for page := int64(0); ; {
-		if longer = slices.DeleteFunc(longer, func(pages int64) bool { return pages <= page }); len(longer) == 0 {
-			return bounds
-		}
-		if page > 0 {
-			bounds = append(bounds, []string{fmt.Sprintf("(%d,0)", page)})
-		}
-		page += max(perChunk/int64(len(longer)), 1)
-	}
 }
 
 // keyBounds takes evenly spaced keys from a sample of the table's pages.
@@ -223,6 +215,5 @@ func (Ranges) Range(pair *change.Pair, low, high string) change.Chunk {
 	if high != "" {
 		c.To = []string{high}
 	}
-	text, _ := json.Marshal(c) // strings always can be
-	return change.Chunk(text)
+	return c.text()
 }

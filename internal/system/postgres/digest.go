@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -61,8 +60,7 @@ func (*snapshot) OfHeaps(_ *change.Pair, wanted []bool) change.Chunk {
 			c.Heaps[i/8] |= 1 << (i % 8)
 		}
 	}
-	text, _ := json.Marshal(c) // bytes always can be
-	return change.Chunk(text)
+	return c.text()
 }
 
 func inHeaps(pair *change.Pair, heaps []byte) string {

@@ -20,6 +20,7 @@ type snapshot struct {
 	pool       *pgxpool.Pool
 	holder     *pgx.Conn // its open transaction keeps the snapshot importable; nil if it is borrowed
 	lent       bool
+	logged     bool // its stream is the WAL, which has every update; triggers pass over some
 	id         string
 	point      change.Position
 	sizes      map[change.Name]tableSize
@@ -80,7 +81,7 @@ func (s *snapshot) fix(ctx context.Context, config *pgconn.Config) error {
 	if err != nil {
 		return err
 	}
-	s.point = Position(uint64(lsn))
+	s.point, s.logged = Position(uint64(lsn)), true
 	if _, err := s.holder.Exec(ctx, beginIn(slot.SnapshotName)); err != nil {
 		return err
 	}

@@ -27,7 +27,7 @@ func (c *copying) leave(load int64) {
 }
 
 // Claim implements change.Loader. The claim is a row lock, so it ends with its transaction.
-// It prefers a table that no other writer has, whose rows then lie in key order: that is quicker to index and to scan.
+// It prefers a table that no other writer has, whose rows then keep their order: that is quicker to index and to scan.
 func (l loader) Claim(ctx context.Context, point change.Position) (name change.Name, chunk change.Chunk, _ change.ChunkWriter, _ error) {
 	w, err := l.begin(ctx)
 	if err != nil {
