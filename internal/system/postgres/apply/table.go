@@ -131,9 +131,9 @@ func (in *input) values(c *column, rows [][]change.Value) string {
 		return in.uploaded(c, rows[0][c.source])
 	case c.Type.Family == change.LargeObject && holds(change.Bytes):
 		w, cast = wireBytes, "lo_from_bytea(0, %s)"
-	case w == wireText:
+	case w == wireText, c.Type.Family == change.JSON: // an array of jsonb would keep the parser's memory for all its elements
 		// Without modifiers, so that the assignment refuses what a cast would cut.
-		cast = "%s::" + literalFormat(c.Type.Base)
+		w, cast = wireText, "%s::" + literalFormat(c.Type.Base)
 	}
 	size := 0
 	for _, row := range rows {
