@@ -65,6 +65,7 @@ type Sink interface {
 // A Write adds a window to the sink's open transaction. If one change is at
 // fault it returns a *Fault. If that holds the whole change, exactly those before
 // it are written, and the caller may go on after it. Otherwise the caller rolls back.
+// A window of several transactions may also yield ErrCrowded.
 type Write func(ctx context.Context) error
 
 // Schema changes a target's definitions. Each method can be repeated after a crash.

@@ -47,7 +47,7 @@ func (d *dispatcher) hire(ctx context.Context, names []string, parallel bool) er
 			return nil, err
 		}
 		s := &slot{
-			Stream: d.Stream, name: names[0], sink: sink, inbox: newInbox(d.job.Window, &d.paused, &d.tuning), open: spool.New(d.job.SpoolDir),
+			Stream: d.Stream, name: names[0], sink: sink, inbox: d.newInbox(d.job.Plan.Pairs), open: spool.New(d.job.SpoolDir),
 			skips: spool.Map{Dir: d.job.SpoolDir},
 			committed: func() {
 				d.source.Ack(d.job.Owner.Slots().Least())

@@ -29,6 +29,7 @@ const (
 // and does not delay a quiet stream.
 type inbox struct {
 	limit   int
+	inOrder map[*change.Table]bool
 	paused  *atomic.Bool
 	tuning  *atomic.Pointer[config.Parameters]
 	changed signal // for the taker
@@ -39,6 +40,7 @@ type inbox struct {
 	sizes   []size // of each change
 	weight  int
 	inside  bool      // the last window ended inside a transaction
+	ordered bool      // it held a table that is written in order
 	began   time.Time // that window's oldest
 	taken   []*window // and not yet written
 	rested  time.Time // when the last window was taken
@@ -63,12 +65,17 @@ type window struct {
 	sums    change.Sums
 }
 
-func newInbox(limit int, paused *atomic.Bool, tuning *atomic.Pointer[config.Parameters]) *inbox {
-	return &inbox{limit: limit, paused: paused, tuning: tuning, changed: newSignal(), room: newSignal()}
+func (s *Stream) newInbox(pairs []*change.Pair) *inbox {
+	b := &inbox{limit: s.job.Window, inOrder: map[*change.Table]bool{}, paused: &s.paused, tuning: &s.tuning, changed: newSignal(), room: newSignal()}
+	for _, pair := range pairs {
+		b.inOrder[pair.Source] = pair.InOrder()
+	}
+	return b
 }
 
 func (b *inbox) full() bool {
-	return b.in.Changes-b.gone.Changes > int64(b.limit) || b.weight > windowBytes
+	waiting := b.in.Changes - b.gone.Changes
+	return waiting > int64(b.limit) || b.weight > windowBytes || b.ordered && waiting > change.Crowd && b.in.Commits > b.gone.Commits
 }
 
 // put waits for room. Footprint is the memory of the batch that the changes borrow from.
@@ -202,6 +209,7 @@ func (b *inbox) tryTake() (*window, <-chan time.Time) {
 func (b *inbox) cut() int {
 	rows, weight, whole := 0, 0, 0
 	var last *change.Table
+	b.ordered = false
 	tables := map[*change.Table]bool{}
 	for i := range b.changes {
 		switch op := b.changes[i].Op; {
@@ -214,9 +222,10 @@ func (b *inbox) cut() int {
 		case op > change.Commit:
 			if rows++; b.changes[i].Table != last {
 				last = b.changes[i].Table
-				if tables[last] = true; len(tables) > windowTables && whole > 0 {
-					return whole
-				}
+				tables[last], b.ordered = true, b.ordered || b.inOrder[last]
+			}
+			if whole > 0 && (len(tables) > windowTables || b.ordered && rows > change.Crowd) {
+				return whole
 			}
 		}
 		weight += b.sizes[i].weight

@@ -8,7 +8,7 @@ import (
 
 func TestAWindowOfManyTablesClosesBetweenTransactions(t *testing.T) {
 	windowOf := func(transactions, tablesEach int) int {
-		b := newInbox(50_000, nil, nil)
+		b := &inbox{limit: 50_000}
 		for range transactions {
 			b.changes = append(b.changes, change.Change{Op: change.Begin})
 			for range tablesEach {

@@ -19,7 +19,7 @@ import (
 func (s *Stream) Reload(ctx context.Context, pairs []*change.Pair, load func(context.Context) error) error {
 	kept := &siding{
 		dir: s.job.SpoolDir, tables: map[change.Name]bool{}, changes: spool.New(s.job.SpoolDir),
-		inbox: newInbox(s.job.Window, &s.paused, &s.tuning),
+		inbox: s.newInbox(pairs),
 	}
 	for _, pair := range pairs {
 		kept.tables[pair.Source.Name] = true

@@ -172,7 +172,19 @@ func (s *slot) applyWhole(ctx context.Context, changes []change.Change, write ch
 	if _, ok := errors.AsType[*change.Fault](err); ok {
 		return false, s.sink.Rollback(ctx)
 	}
+	if errors.Is(err, change.ErrCrowded) {
+		err = s.applyInParts(ctx, changes)
+	}
 	return err == nil, err
+}
+
+func (s *slot) applyInParts(ctx context.Context, changes []change.Change) error {
+	err := s.sink.Rollback(ctx)
+	for err == nil && len(changes) > 0 {
+		part := change.Uncrowded(changes)
+		changes, err = changes[len(part):], s.apply(ctx, part, s.prepare(part))
+	}
+	return err
 }
 
 // applyPiece writes all or part of one transaction, and puts its faults to the operator. Write may be nil.

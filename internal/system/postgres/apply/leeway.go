@@ -28,11 +28,6 @@ const (
 	microsSpent  = "(date_part('epoch', clock_timestamp() - statement_timestamp()) * 1e6)::bigint"
 )
 
-// inOrder reports whether the operator's SQL sees each change, and through it any other table.
-func (t *table) inOrder() bool {
-	return t.pair.Target.Reactive || t.pair.Discard != nil || t.pair.NoRow == change.NoRowCounted
-}
-
 // withLeeway surrounds the statements of one change with those that may excuse it.
 func (t *table) withLeeway(c *change.Change, own []statement) (list []statement) {
 	l := &leeway{table: t, sum: c.Sum(), holders: 1}

@@ -76,7 +76,7 @@ func (s *sink) statements(changes []change.Change, ordered map[*table]bool, wait
 		t := s.tables[first.Table]
 		rows, known := byTable[t]
 		if !known {
-			tables, reactive = append(tables, t), reactive || t.inOrder()
+			tables, reactive = append(tables, t), reactive || t.pair.InOrder()
 		}
 		for ; i < len(changes) && changes[i].Table == first.Table; i++ {
 			rows = append(rows, &changes[i])
@@ -152,8 +152,7 @@ func (w *writing) attempt(ctx context.Context, changes []change.Change, statemen
 	}
 	// A net effect is checked strictly. Only in order is it plain which changes miss their rows.
 	if t := failed.statement.table; t.pair.NoRow == change.NoRowPasses && !w.ordered[t] {
-		w.ordered[t] = true
-		return w.write(ctx, changes)
+		return w.writeInOrder(ctx, t, changes)
 	}
 	if len(changes) == 1 {
 		return w.resolve(ctx, changes, failed)
@@ -161,14 +160,21 @@ func (w *writing) attempt(ctx context.Context, changes []change.Change, statemen
 	// Rows that swap unique values fail as a set, and pass in order. A table
 	// that must be scanned for each change is better served by halving.
 	if t := failed.statement.table; t.enforced && !w.ordered[t] && violatesUnique(failed.cause) {
-		w.ordered[t] = true
-		return w.write(ctx, changes)
+		return w.writeInOrder(ctx, t, changes)
 	}
 	half := len(changes) / 2
 	if err := w.write(ctx, changes[:half]); err != nil {
 		return err
 	}
 	return w.write(ctx, changes[half:])
+}
+
+func (w *writing) writeInOrder(ctx context.Context, t *table, changes []change.Change) error {
+	if len(change.Uncrowded(w.window)) < len(w.window) {
+		return change.ErrCrowded
+	}
+	w.ordered[t] = true
+	return w.write(ctx, changes)
 }
 
 // writeOne writes a change that needs round trips of its own.

@@ -21,7 +21,7 @@ import (
 // mayWait reports whether a failed change could still be part of a valid transaction.
 func (t *table) mayWait(c *change.Change, failed *failure) bool {
 	// Leaving and coming back would fire the wrong triggers.
-	if t.pair.Keyless || t.inOrder() || !c.Op.IsRow() {
+	if t.pair.Keyless || t.pair.InOrder() || !c.Op.IsRow() {
 		return false
 	}
 	if failed.cause == nil && failed.statement.want > 0 {
