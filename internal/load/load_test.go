@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -46,7 +47,7 @@ func newRig(t *testing.T, source, target string) *rig {
 	ctx := t.Context()
 	r := &rig{t: t, source: pgtest.New(t, source), target: pgtest.New(t, target)}
 	settings := &config.Settings{Name: strings.ToLower(t.Name()), Service: config.Service{Schema: "state"}}
-	settings.Name = settings.Name[:min(len(settings.Name), 40)]
+	settings.Name = regexp.MustCompile(`\W`).ReplaceAllString(settings.Name[max(len(settings.Name)-40, 0):], "_")
 	database := must(postgres.Open(ctx, r.source.URL, settings.Name))
 	sink := must(apply.Open(ctx, apply.Options{URL: r.target.URL, Name: settings.Name, Schema: "state"}))
 	owner := must(sink.Own(ctx, change.Claim{Copy: "copy"}))

@@ -20,21 +20,21 @@ func bufferedFrontend(r io.Reader, w io.Writer) *pgproto3.Frontend {
 
 func (s *snapshot) Read(ctx context.Context, pair *change.Pair, rows change.Selection, emit func(*change.Batch) error) error {
 	r := newRowReader(pair, emit)
-	if err := s.copyOut(ctx, pair, rows, list(r.fields, func(f copiedField) string { return f.sql }), r); err != nil {
+	if err := s.copyOut(ctx, pair, rows, list(r.fields, func(f copiedField) string { return f.sql }), binaryCopy, r); err != nil {
 		return err
 	}
 	return r.flush()
 }
 
-// copyOut writes the messages of a binary COPY of the chosen rows.
-func (s *snapshot) copyOut(ctx context.Context, pair *change.Pair, rows change.Selection, fields string, to io.Writer) error {
+// copyOut writes the messages of a COPY of the chosen rows.
+func (s *snapshot) copyOut(ctx context.Context, pair *change.Pair, rows change.Selection, fields, format string, to io.Writer) error {
 	where, whole, err := condition(pair, rows)
 	if err != nil {
 		return err
 	}
 	// Without statistics the planner may scan the whole table for each of its chunks.
 	sql := when(!whole, "SET LOCAL enable_seqscan = off; ") +
-		fmt.Sprintf("COPY (SELECT %s FROM %s AND %s) TO STDOUT (FORMAT binary)", fields, OwnShare(pair.Source), where)
+		fmt.Sprintf("COPY (SELECT %s FROM %s AND %s) TO STDOUT (FORMAT %s)", fields, OwnShare(pair.Source), where, format)
 	return s.visit(ctx, pair, func(conn *pgx.Conn) error {
 		out := &watchedWriter{Writer: to}
 		if _, err := conn.PgConn().CopyTo(ctx, out, sql); err != nil && out.err == nil {

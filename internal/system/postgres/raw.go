@@ -3,32 +3,49 @@ package postgres
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/pontoon-db/pontoon/internal/change"
 )
 
-// CopyFormat names the binary COPY of a pair's carried columns, given their types on one side.
-// It is empty if that COPY could mean something else in another database.
-func CopyFormat(pair *change.Pair, typeOf func(column int) change.Type) string {
-	var format strings.Builder
+// A CopyFormat describes the COPY of a pair's carried columns on one side.
+type CopyFormat struct {
+	// Name is the same where the rows mean the same. It is empty if they hold for no other database.
+	Name   string
+	Option string // COPY's FORMAT
+}
+
+const binaryCopy, textCopy = "binary", "text"
+
+// onlyAsText matches the types that are not built in, have no binary form, or send one database's numbers in it.
+var onlyAsText = regexp.MustCompile(`\.|^(reg|pg_|aclitem|gtsvector)`)
+
+// CopyFormatOf is given the types of the columns on one side.
+func CopyFormatOf(pair *change.Pair, typeOf func(column int) change.Type) CopyFormat {
+	f := CopyFormat{Option: binaryCopy}
 	for c, place := range pair.Columns {
 		if place == change.NotCarried {
 			continue
 		}
 		t := typeOf(c)
-		if !DecoderOf(t).ReadsBinary() || t.Family == change.LargeObject {
-			return ""
+		if t.Family == change.LargeObject {
+			return CopyFormat{}
 		}
-		fmt.Fprintf(&format, "%s %s %d %d, ", Dialect, t.Base, t.Size, t.Scale)
+		if t.Family == change.Other && onlyAsText.MatchString(t.Base) {
+			f.Option = textCopy
+		}
+		f.Name += fmt.Sprintf("%s %s %d %d %s, ", Dialect, t.Base, t.Size, t.Scale, when(t.Family == change.Other, t.Declared))
 	}
-	return format.String()
+	return f
+}
+
+func sourceFormat(pair *change.Pair) CopyFormat {
+	return CopyFormatOf(pair, func(c int) change.Type { return pair.Source.Columns[c].Type })
 }
 
 // RawFormat implements change.RawSnapshot.
-func (*snapshot) RawFormat(pair *change.Pair) string {
-	return CopyFormat(pair, func(c int) change.Type { return pair.Source.Columns[c].Type })
-}
+func (*snapshot) RawFormat(pair *change.Pair) string { return sourceFormat(pair).Name }
 
 // ReadRaw implements change.RawSnapshot.
 func (s *snapshot) ReadRaw(ctx context.Context, pair *change.Pair, chunk change.Chunk, emit func([]byte, int) error) error {
@@ -38,11 +55,14 @@ func (s *snapshot) ReadRaw(ctx context.Context, pair *change.Pair, chunk change.
 			columns = append(columns, Quote(pair.Source.Columns[c].Name))
 		}
 	}
-	g := &rowGatherer{emit: emit}
-	if err := s.copyOut(ctx, pair, change.Selection{Chunks: []change.Chunk{chunk}}, strings.Join(columns, ", "), g); err != nil {
+	g, format := &rowGatherer{emit: emit}, sourceFormat(pair).Option
+	if err := s.copyOut(ctx, pair, change.Selection{Chunks: []change.Chunk{chunk}}, strings.Join(columns, ", "), format, g); err != nil {
 		return err
 	}
-	return emit(g.piece, max(g.messages-1, 0)) // the last message is the trailer
+	if format == binaryCopy {
+		g.messages-- // the trailer
+	}
+	return emit(g.piece, max(g.messages, 0))
 }
 
 // A rowGatherer joins the messages of a COPY, which are one row each.

@@ -178,12 +178,12 @@ func (t *table) insert(sent []*column, rows [][]change.Value) statement {
 	return t.statement(&in, anyCount, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s", t.name, join(names(sent)), selected)
 }
 
-func (t *table) copySQL(columns []*column) string {
-	return fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, join(names(columns)))
+func (t *table) copySQL(columns []*column, format string) string {
+	return fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT %s)", t.name, join(names(columns)), format)
 }
 
 func (t *table) copy(sent []*column, rows [][]change.Value) statement {
-	s := statement{table: t, want: anyCount, sql: t.copySQL(sent)}
+	s := statement{table: t, want: anyCount, sql: t.copySQL(sent, "binary")}
 	size := 0
 	for _, row := range rows {
 		for _, c := range sent {

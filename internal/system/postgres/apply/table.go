@@ -133,7 +133,7 @@ func (in *input) values(c *column, rows [][]change.Value) string {
 		w, cast = wireBytes, "lo_from_bytea(0, %s)"
 	case w == wireText, c.Type.Family == change.JSON: // an array of jsonb would keep the parser's memory for all its elements
 		// Without modifiers, so that the assignment refuses what a cast would cut.
-		w, cast = wireText, "%s::" + literalFormat(c.Type.Base)
+		w, cast = wireText, "%s::"+literalFormat(c.Type.Base)
 	}
 	size := 0
 	for _, row := range rows {
