@@ -10,6 +10,7 @@ import (
 // In its SQL, {N} is a number of rows, which the scale multiplies.
 type scenario struct {
 	name, title, tables, rows, work string
+	inTarget                        string // is run once the rows are copied
 }
 
 const accounts = `CREATE TABLE accounts (id bigint PRIMARY KEY, branch int NOT NULL, balance numeric(12,2), name text, changed timestamptz)`
@@ -79,7 +80,30 @@ var shapes = []scenario{{
 	title: "100k changes, keyless",
 	work: `INSERT INTO log SELECT g, g % 100, 'new' FROM generate_series(1, {70000}) g;
 		UPDATE log SET note = 'seen' WHERE note = 'note'; DELETE FROM log WHERE note = 'seen' AND device % 2 = 0`,
+}, {
+	name: "documents", tables: "CREATE TABLE documents (id uuid PRIMARY KEY, tags text[], body jsonb, changed timestamptz)",
+	rows:  fillDocuments("1", "{300000}"),
+	title: "UUID keys, arrays and jsonb",
+	work:  fillDocuments("-{300000}", "0") + "; UPDATE documents SET changed = now() WHERE (body->>'n')::int % 3 = 0",
+}, {
+	name: "swaps", tables: "CREATE TABLE seats (id int PRIMARY KEY, place int UNIQUE)",
+	rows:  "INSERT INTO seats SELECT g, g FROM generate_series(1, {200000}) g",
+	title: "Swaps of unique values",
+	work: each("{100000} - 1", `UPDATE seats SET place = -1 WHERE id = 2 * g; UPDATE seats SET place = 2 * g WHERE id = 2 * g + 1;
+		UPDATE seats SET place = 2 * g + 1 WHERE id = 2 * g`),
+}, {
+	name: "counted", tables: accounts, rows: fillAccounts("0", "{200000}"),
+	title: "A trigger that counts in one row",
+	work:  each("{200000}", "UPDATE accounts SET balance = balance + 1 WHERE id = abs(hashint4(g)) % {200000}"),
+	inTarget: `CREATE SCHEMA own; CREATE TABLE own.counter AS SELECT 0 AS n;
+		CREATE FUNCTION own.count() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN UPDATE own.counter SET n = n + 1; RETURN NEW; END';
+		CREATE TRIGGER count BEFORE UPDATE ON accounts FOR EACH ROW EXECUTE FUNCTION own.count(); ALTER TABLE accounts ENABLE REPLICA TRIGGER count`,
 }}
+
+func fillDocuments(from, to string) string {
+	return `INSERT INTO documents SELECT md5(g::text)::uuid, ARRAY['a' || g, 'b'], jsonb_build_object('n', g, 's', 'x' || g, 'l', ARRAY[1, 2, g]), now()
+		FROM generate_series(` + from + ", " + to + ") g"
+}
 
 func catchUps() []benchmark {
 	var list []benchmark
@@ -109,6 +133,7 @@ func (l *lab) race(s scenario, peer func(source *database, tables string) follow
 		want := source.digest()
 		var contenders []contender
 		for _, f := range followers {
+			f.target.exec(s.inTarget)
 			contenders = append(contenders, contender{f.name, func() sample {
 				defer f.target.wantDigest(want)
 				return f.catchUp("EXISTS (TABLE finish)")
