@@ -18,22 +18,24 @@ type CopyFormat struct {
 
 const binaryCopy, textCopy = "binary", "text"
 
-// onlyAsText matches the types that are not built in, have no binary form, or send one database's numbers in it.
-var onlyAsText = regexp.MustCompile(`\.|^(reg|pg_|aclitem|gtsvector)`)
+// portable matches further types, and arrays, whose binary form every server writes and reads alike.
+var portable = regexp.MustCompile(`^(boolean|smallint|integer|bigint|real|double precision|numeric|money|text|bpchar|character varying|bytea|"bit"|bit varying|` +
+	`date|time(stamp)? with(out)? time zone|interval|uuid|jsonb?|inet|cidr|macaddr8?|point|(int4|int8|num|ts|tstz|date)(multi)?range)(\[\])?$`)
 
 // CopyFormatOf is given the types of the columns on one side.
 func CopyFormatOf(pair *change.Pair, typeOf func(column int) change.Type) CopyFormat {
-	f := CopyFormat{Option: binaryCopy}
+	f, hasBytes := CopyFormat{Option: binaryCopy}, false
 	for c, place := range pair.Columns {
 		if place == change.NotCarried {
 			continue
 		}
 		t := typeOf(c)
-		if t.Family == change.LargeObject {
-			return CopyFormat{}
-		}
-		if t.Family == change.Other && onlyAsText.MatchString(t.Base) {
+		if t.Family == change.Other && !portable.MatchString(t.Base) {
 			f.Option = textCopy
+		}
+		// As text, bytes take twice their size.
+		if hasBytes = hasBytes || t.Family == change.Binary; t.Family == change.LargeObject || hasBytes && f.Option == textCopy {
+			return CopyFormat{}
 		}
 		f.Name += fmt.Sprintf("%s %s %d %d %s, ", Dialect, t.Base, t.Size, t.Scale, when(t.Family == change.Other, t.Declared))
 	}
