@@ -26,16 +26,17 @@ type chunk struct {
 type tableSize struct {
 	Pages []int64 // of each partition, or of the table
 	Bytes int64   // with the values that are stored out of line
-	Files int64   // a hash of their numbers, which a rewrite changes
+	Files int64   // a hash that changes when one is rewritten or attached
 }
 
 const sizesQuery = `
 	SELECT schema, name, array_agg(pg_relation_size(part.oid) / current_setting('block_size')::int),
 		sum(pg_relation_size(part.oid) + coalesce(pg_relation_size(nullif(part.reltoastrelid, 0)), 0))::bigint,
-		hashtextextended(array_agg(pg_relation_filenode(part.oid) ORDER BY part.oid)::text COLLATE "C", 0) | 1
+		hashtextextended(array_agg((pg_relation_filenode(part.oid), attached.xmin) ORDER BY part.oid)::text COLLATE "C", 0) | 1
 	FROM unnest($1::text[], $2::text[]) u(schema, name), to_regclass(format('%I.%I', schema, name)) id,
 		LATERAL (SELECT id UNION SELECT relid FROM pg_partition_tree(id)) tree(member)
 	JOIN pg_class part ON part.oid = member
+	LEFT JOIN pg_inherits attached ON inhrelid = member AND part.relispartition
 	GROUP BY 1, 2`
 
 func readSizes(ctx context.Context, q Querier, pairs []*change.Pair) (map[change.Name]tableSize, error) {
@@ -53,8 +54,7 @@ func readSizes(ctx context.Context, q Querier, pairs []*change.Pair) (map[change
 
 func (s *snapshot) Split(ctx context.Context, pair *change.Pair) ([]change.Chunk, error) {
 	if pair.Keyless {
-		chunks, _ := s.Pages(pair)
-		return chunks, nil
+		return s.byPages(pair), nil
 	}
 	size := s.sizes[pair.Source.Name]
 	var bounds [][]string

@@ -8,11 +8,20 @@ import (
 	"github.com/pontoon-db/pontoon/internal/change"
 )
 
+// mostPartitions keeps the readers within the server's table of locks: a range of pages takes its rows from every partition.
+const mostPartitions = 100
+
 // Pages implements change.Pager.
 func (s *snapshot) Pages(pair *change.Pair) (chunks []change.Chunk, lasting bool) {
+	if len(s.sizes[pair.Source.Name].Pages) > mostPartitions+1 { // and their parent
+		return nil, false
+	}
+	return s.byPages(pair), s.logged && hasIndexedKey(pair)
+}
+
+func (s *snapshot) byPages(pair *change.Pair) []change.Chunk {
 	size := s.sizes[pair.Source.Name]
-	chunks = chunk{Columns: []string{"ctid"}, Files: size.Files}.cutAt(pageBounds(size, max(s.chunksOf(size), 1)))
-	return chunks, s.logged && hasIndexedKey(pair)
+	return chunk{Columns: []string{"ctid"}, Files: size.Files}.cutAt(pageBounds(size, max(s.chunksOf(size), 1)))
 }
 
 // Moved implements change.Pager.

@@ -48,3 +48,28 @@ func TestPagesDoNotLastWithoutTheWAL(t *testing.T) {
 		t.Error("pages are trusted although no stream tells of each row that moves")
 	}
 }
+
+func TestPagesMoveWhenAPartitionHasBeenAway(t *testing.T) {
+	source := pgtest.New(t, partitionedNumbers)
+	db := open(t, source.URL)
+	pair := pairOfT(t, db)
+	pages, _ := snapshotOf(t, db, pair).Pages(pair)
+
+	source.Exec("ALTER TABLE t DETACH PARTITION b; UPDATE b SET n = n; ALTER TABLE t ATTACH PARTITION b FOR VALUES WITH (MODULUS 2, REMAINDER 1)")
+
+	if !snapshotOf(t, db, pair).Moved(pair, pages[0]) {
+		t.Error("the pages are trusted, although no stream has seen the update")
+	}
+}
+
+func TestATableOfManyPartitionsIsSplitByItsKey(t *testing.T) {
+	db := open(t, pgtest.New(t, `CREATE TABLE t (n int PRIMARY KEY) PARTITION BY RANGE (n);
+		DO $$ BEGIN FOR p IN 0..100 LOOP EXECUTE format('CREATE TABLE t%s PARTITION OF t FOR VALUES FROM (%1$s * 9) TO (%1$s * 9 + 9)', p); END LOOP; END $$;
+		INSERT INTO t SELECT generate_series(0, 900)`).URL)
+	pair := pairOfT(t, db)
+	s := snapshotOf(t, db, pair)
+
+	if _, lasting := s.Pages(pair); lasting || (Ranges{}).Start(must(change.SplitOnce(t.Context(), s, pair))[1])[0] == '(' {
+		t.Error("each reader would lock the indexes of every partition")
+	}
+}
