@@ -131,8 +131,11 @@ type Index struct {
 	Include []string
 	Options string // storage parameters, in the catalog's dialect
 	Where   Expr
-	Classes map[int]OperatorClass // by place, of a unique index's keys that do not have their type's default
+	Classes map[int]OperatorClass `json:",omitempty"` // by place, of a unique index's keys that do not have their type's default
 }
 
 // An OperatorClass holds operators in the catalog's dialect. Less or Greater is empty if it would name another class's order.
-type OperatorClass struct{ Less, Equal, Greater string }
+type OperatorClass struct {
+	Less, Equal, Greater string
+	Operand              string // their type, unless they take many
+}

@@ -40,7 +40,7 @@ type inbox struct {
 	sizes   []size // of each change
 	weight  int
 	inside  bool      // the last window ended inside a transaction
-	ordered bool      // it held a table that is written in order
+	ordered bool      // it came upon a table that is written in order
 	began   time.Time // that window's oldest
 	taken   []*window // and not yet written
 	rested  time.Time // when the last window was taken

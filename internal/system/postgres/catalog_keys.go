@@ -99,7 +99,8 @@ type indexRow struct {
 // classesQuery describes the classes that the unique index i names.
 // An ORDER BY that names an operator gets the order of the first family that has it.
 const classesQuery = `(SELECT json_object_agg(place - 1, (
-		SELECT json_object_agg((ARRAY['Less', '', 'Equal', '', 'Greater'])[amopstrategy], format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname))
+		SELECT jsonb_object_agg((ARRAY['Less', '', 'Equal', '', 'Greater'])[amopstrategy], format('OPERATOR(%s.%s)', oprnamespace::regnamespace, oprname))
+			|| jsonb_build_object('Operand', (SELECT format_type(oid, -1) FROM pg_type WHERE oid = opcintype AND typtype <> 'p'))
 		FROM pg_amop own JOIN pg_operator ON pg_operator.oid = amopopr
 		WHERE (amopfamily, amoplefttype, amoprighttype) = (opcfamily, opcintype, opcintype) AND amopstrategy IN (1, 3, 5) AND (amopstrategy = 3
 			OR NOT EXISTS (SELECT FROM pg_amop WHERE (amopopr, amopmethod) = (own.amopopr, own.amopmethod) AND amopfamily < own.amopfamily))))

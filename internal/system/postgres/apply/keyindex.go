@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"context"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,7 +11,7 @@ import (
 
 // An ordering is how the key's index sorts a column. Only SQL that says the same can use the index.
 type ordering struct {
-	collation string // a COLLATE clause
+	reading   string // a cast and a COLLATE clause, where the column is not compared as it is
 	direction string // what follows that in ORDER BY
 	equal     string // the operator, unless it is the type's own
 }
@@ -27,15 +28,19 @@ func orderingOf(x *change.Index, place int) (o ordering, known bool) {
 	if parts == nil {
 		return o, false
 	}
-	collation, direction, nulls := parts[1], parts[2], parts[3]
+	reading, direction, nulls := parts[1], parts[2], parts[3]
 	class, own := x.Classes[place]
-	switch {
-	case !own:
-		return ordering{collation, direction + nulls, ""}, true
-	case direction == "":
-		return ordering{collation, " USING " + class.Less + nulls, class.Equal}, class.Less != ""
+	if !own {
+		return ordering{reading, direction + nulls, ""}, true
 	}
-	return ordering{collation, " USING " + class.Greater + nulls, class.Equal}, class.Greater != ""
+	if class.Operand != "" {
+		reading = "::" + class.Operand + reading
+	}
+	first := class.Less
+	if direction != "" {
+		first = class.Greater
+	}
+	return ordering{reading, " USING " + first + nulls, class.Equal}, first != ""
 }
 
 // findIndex notes the index of an enforced key, and whether the planner has a choice to get wrong.
@@ -51,7 +56,7 @@ func (t *table) findIndex() {
 		names = t.adopt(&t.pair.Target.Indexes[i])
 	}
 	t.steered = t.index == nil || t.pair.Target.IndexesOn(names) > 1 || len(names) > 1 && strings.HasSuffix(t.index[0].Type.Base, "[]") ||
-		slices.ContainsFunc(t.index, func(c *column) bool { return c.collation != "" || c.equal != "" })
+		slices.ContainsFunc(t.index, func(c *column) bool { return c.reading != "" || c.equal != "" })
 }
 
 // adopt takes an index with options, if it enforces the key, and returns its columns.
@@ -88,7 +93,25 @@ func (t *table) keyOrder(alias string) string {
 	}
 	terms := qualified(alias, t.index)
 	for i, c := range t.index {
-		terms[i] += c.collation + c.direction
+		terms[i] += c.reading + c.direction
 	}
 	return " ORDER BY " + join(terms)
+}
+
+// reachKeyOperators puts the operators of a key's type, such as citext, at the end of the search path if they are not on it.
+func (s *session) reachKeyOperators(ctx context.Context, pairs []*change.Pair) error {
+	var types []string
+	for _, pair := range pairs {
+		for _, c := range pair.Key {
+			if place := pair.Columns[c]; place != change.NotCarried && !pair.Keyless && pair.Target.Columns[place].Type.Family == change.Other {
+				types = append(types, pair.Target.Columns[place].Type.Base)
+			}
+		}
+	}
+	if types == nil {
+		return nil
+	}
+	_, err := s.conn.Exec(ctx, `SELECT set_config('search_path', concat_ws(',', nullif(current_setting('search_path'), ''), string_agg(DISTINCT opcnamespace::regnamespace::text, ',')), false)
+		FROM pg_opclass WHERE opcdefault AND opcintype IN (SELECT to_regtype(unnest($1::text[]))) AND NOT pg_opclass_is_visible(oid)`, types)
+	return err
 }

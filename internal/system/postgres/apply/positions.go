@@ -2,6 +2,7 @@ package apply
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"strconv"
 
@@ -43,6 +44,9 @@ func (o *owner) Sink(ctx context.Context, pairs []*change.Pair, slots []string) 
 	session, err := o.writer(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if err := session.reachKeyOperators(ctx, pairs); err != nil {
+		return nil, errors.Join(err, closeConn(session.conn))
 	}
 	return &sink{session: session, owner: o, slots: slots, tables: newTables(pairs)}, nil
 }

@@ -96,7 +96,7 @@ func among(*column) string  { return "%[1]s = ANY (ARRAY[%[2]s])" }
 func isNull(*column) string { return "%[1]s IS NULL" }
 
 func asIndexed(c *column) string {
-	return "%[1]s" + literalFormat(c.collation+" "+cmp.Or(c.equal, "=")) + " %[2]s"
+	return "%[1]s" + literalFormat(c.reading+" "+cmp.Or(c.equal, "=")) + " %[2]s" + literalFormat(c.reading)
 }
 
 func between(c *column) string {

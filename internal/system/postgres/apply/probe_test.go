@@ -113,11 +113,13 @@ func TestARowIsSoughtDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
 		"an hstore":             {"hstore", "", "k=>%s"},
 		"caseless text":         {"citext", "", "K%s"},
 		"the same, with case":   {"citext", "text_ops", "K%s"},
+		"text as if padded":     {"varchar", "bpchar_pattern_ops", "K%s"},
+		"a type off the path":   {"aside.ltree", "", "k.%s"},
 		"a record's image":      {"amount", "record_image_ops", "(%s)"},
 		"a domain over an enum": {"grade", "", "%s"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			db := pgtest.New(t, `CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE TYPE amount AS (n numeric);
+			db := pgtest.New(t, `CREATE EXTENSION hstore; CREATE EXTENSION citext; CREATE SCHEMA aside; CREATE EXTENSION ltree SCHEMA aside; CREATE TYPE amount AS (n numeric);
 				CREATE TYPE mark AS ENUM ('1', '2'); CREATE DOMAIN grade AS mark`, fmt.Sprintf(`CREATE TABLE x (a %s NOT NULL, b int NOT NULL, n int)`+unvacuumed+`;
 				CREATE UNIQUE INDEX ON x (a %s, b); CREATE INDEX ON x (a); INSERT INTO x VALUES (format('%s', 2)::%[1]s, 0); ANALYZE x;
 				INSERT INTO x SELECT format('%[3]s', 1)::%[1]s, 2 * g FROM generate_series(1, 5000) g`, c.kind, c.class, c.spelling))
