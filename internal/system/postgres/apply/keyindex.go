@@ -18,8 +18,8 @@ type ordering struct {
 
 var indexOptions = regexp.MustCompile(`^( COLLATE (?:"[^"]*"|[^ "])+)?(?: (?:"[^"]*"|[^ "A-Z])+)?( DESC)?( NULLS \w+)?$`)
 
-// orderingOf reports false for an order that SQL cannot ask for.
-func orderingOf(x *change.Index, place int) (o ordering, known bool) {
+// orderingIn reports false for an order that SQL cannot ask for.
+func (c *column) orderingIn(x *change.Index, place int) (o ordering, known bool) {
 	var options string
 	for _, term := range x.Keys[place][1:] {
 		options += term.SQL + term.Column
@@ -33,7 +33,7 @@ func orderingOf(x *change.Index, place int) (o ordering, known bool) {
 	if !own {
 		return ordering{reading, direction + nulls, ""}, true
 	}
-	if class.Operand != "" {
+	if class.Operand != "" && class.Operand != c.Type.Base {
 		reading = "::" + class.Operand + reading
 	}
 	first := class.Less
@@ -66,8 +66,11 @@ func (t *table) adopt(x *change.Index) (names []string) {
 	}
 	orderings := make([]ordering, len(x.Keys))
 	for i, key := range x.Keys {
-		var known bool
-		if orderings[i], known = orderingOf(x, i); !known || t.keyColumn(key[0].Column) == nil || slices.Contains(names, key[0].Column) {
+		c, known := t.keyColumn(key[0].Column), false
+		if c != nil {
+			orderings[i], known = c.orderingIn(x, i)
+		}
+		if !known || slices.Contains(names, c.Name) {
 			return nil
 		}
 		names = append(names, key[0].Column)

@@ -41,8 +41,8 @@ func (t *table) probe(in *input, rows [][]change.Value) (where string) {
 }
 
 // multitude steers a lone change without a setting, which would cost two statements and reach the queries of triggers.
-// A sort would have to wait for all its rows, where the key's index stops at the first.
-const multitude = "(SELECT generate_series(1, 1000000)) multitude"
+// The planner takes it for a million rows, for all of which a sort would have to wait. It has one.
+const multitude = "(SELECT generate_series(1, 10000000) LIMIT (SELECT 1)) multitude"
 
 // steer asks for the key's order. With sorting off, only the key's index can then serve, whatever the statistics say.
 //

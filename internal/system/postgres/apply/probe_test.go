@@ -113,6 +113,7 @@ func TestARowIsSoughtDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
 		"an hstore":             {"hstore", "", "k=>%s"},
 		"caseless text":         {"citext", "", "K%s"},
 		"the same, with case":   {"citext", "text_ops", "K%s"},
+		"padded text":           {"char(4)", "bpchar_pattern_ops", "K%s"},
 		"text as if padded":     {"varchar", "bpchar_pattern_ops", "K%s"},
 		"a type off the path":   {"aside.ltree", "", "k.%s"},
 		"a record's image":      {"amount", "record_image_ops", "(%s)"},
