@@ -105,6 +105,23 @@ func TestChangesFindTheirRowsDirectlyWhateverTheStatistics(t *testing.T) {
 	}
 }
 
+func TestALoneChangeFindsItsRowDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
+	for kind, spelling := range map[string]string{"inet": "::%s", "int[]": "{%s}", "int4range": "[0,%s)", "hstore": "k=>%s", "citext": "K%s"} {
+		t.Run(kind, func(t *testing.T) {
+			db := pgtest.New(t, "CREATE EXTENSION hstore; CREATE EXTENSION citext", fmt.Sprintf(`CREATE TABLE x (a %s, b int, n int, PRIMARY KEY (a, b));
+				CREATE INDEX ON x (b); INSERT INTO x SELECT format('%s', g)::%[1]s, g %% 2, 0 FROM generate_series(1, 5000) g; ANALYZE x`, kind, spelling))
+			s, pairs := openSink(t, db, func(*change.Pair) {})
+			values := row(0, 0, 1)
+			values[0] = change.TextValue(fmt.Sprintf(spelling, "5000"))
+			update := []change.Change{{Op: change.Update, Table: pairs[0].Source, New: values}}
+
+			if n := reads(t, s, func() error { return s.Prepare(update)(t.Context()) }); n > 100 {
+				t.Errorf("%d blocks and rows were read", n)
+			}
+		})
+	}
+}
+
 func TestARowIsSoughtDirectlyWhateverTheKeyBeginsWith(t *testing.T) {
 	for name, c := range map[string]struct{ kind, class, spelling string }{
 		"an address":            {"inet", "", "::%s"},
